@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+FOLDERS := cli dialects indexing lowering normalize simulator testing
+
+.PHONY: install test lint types
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+test: install
+	$(BIN)/python -m pytest -q -n auto
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy cannot see through the editable install, so it gets the package as a folder of links.
+types: install
+	mkdir -p build/typed/stickwise
+	for folder in $(FOLDERS); do ln -sfn ../../../$$folder build/typed/stickwise/$$folder; done
+	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p stickwise
