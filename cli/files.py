@@ -1,0 +1,64 @@
+"""Reading the user's files, and writing ours so that a failure leaves no partial one."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO
+
+from .errors import CommandError
+
+STDIN_NAME = "<stdin>"
+
+
+def display_name(path: str) -> str:
+    return STDIN_NAME if path == "-" else path
+
+
+def read_bytes(path: str) -> bytes:
+    try:
+        if path == "-":
+            return sys.stdin.buffer.read()
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise CommandError(f"cannot read: {error.strerror}", display_name(path)) from None
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[IO[bytes]]:
+    """A stream whose bytes take the place of `path` only once the block has ended well."""
+    if path == "-":
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        return
+    try:
+        old = os.stat(path) if os.path.exists(path) else None
+        if old and not stat.S_ISREG(old.st_mode):
+            # A device or a pipe, such as /dev/null, is written to and never replaced.
+            with open(path, "wb") as file:
+                yield file
+            return
+        target = os.path.realpath(path)  # a symbolic link stays one
+        draft = os.path.join(os.path.dirname(target), f".stickwise-{os.urandom(6).hex()}")
+        try:
+            with open(draft, "xb") as file:
+                yield file
+            if old:
+                os.chmod(draft, stat.S_IMODE(old.st_mode))
+            os.replace(draft, target)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise CommandError(f"cannot write: {error.strerror}", path) from None
+
+
+def write_text(path: str, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode(errors="surrogateescape"))
+        if not text.endswith("\n"):
+            file.write(b"\n")
