@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 FOLDERS := cli dialects indexing lowering normalize simulator testing
 
-.PHONY: install test lint types
+.PHONY: install demo test fuzz bench lint types
 
 install: .venv/.installed
 
@@ -11,8 +11,18 @@ install: .venv/.installed
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
 
+demo: install
+	$(BIN)/python examples/demo.py
+
 test: install
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/pytest -q -n auto
+
+# FUZZ_EXAMPLES=N sets the number of examples that each property gets.
+fuzz: install
+	HYPOTHESIS_PROFILE=long $(BIN)/pytest -q -n auto tests/generated
+
+bench: install
+	$(BIN)/python benchmarks/run.py $(BENCH_FLAGS)
 
 lint: install
 	$(BIN)/ruff check .
