@@ -104,20 +104,20 @@ def from_affine(expr: ir.AffineExpr, dims: int) -> Expr:
     """An MLIR expression over `dims` dims; its symbols are numbered after them."""
     from mlir import ir
 
-    if ir.AffineDimExpr.isinstance(expr):
+    if isinstance(expr, ir.AffineDimExpr):
         return algebra.dim(ir.AffineDimExpr(expr).position)
-    if ir.AffineSymbolExpr.isinstance(expr):
+    if isinstance(expr, ir.AffineSymbolExpr):
         return algebra.dim(dims + ir.AffineSymbolExpr(expr).position)
-    if ir.AffineConstantExpr.isinstance(expr):
+    if isinstance(expr, ir.AffineConstantExpr):
         return algebra.constant(ir.AffineConstantExpr(expr).value)
     binary = ir.AffineBinaryExpr(expr)
     left, right = from_affine(binary.lhs, dims), from_affine(binary.rhs, dims)
-    if ir.AffineAddExpr.isinstance(expr):
+    if isinstance(expr, ir.AffineAddExpr):
         return left + right
-    if ir.AffineMulExpr.isinstance(expr) and (left.is_Integer or right.is_Integer):
+    if isinstance(expr, ir.AffineMulExpr) and (left.is_Integer or right.is_Integer):
         return left * right
-    if ir.AffineMulExpr.isinstance(expr) or not right.is_Integer or right <= 0:
+    if isinstance(expr, ir.AffineMulExpr) or not right.is_Integer or right <= 0:
         raise ValueError(f"'{expr}' must multiply by a constant and divide by a positive constant")
-    if ir.AffineModExpr.isinstance(expr):
+    if isinstance(expr, ir.AffineModExpr):
         return Rem(left, right)
-    return FloorDiv(left + right - 1 if ir.AffineCeilDivExpr.isinstance(expr) else left, right)
+    return FloorDiv(left + right - 1 if isinstance(expr, ir.AffineCeilDivExpr) else left, right)
