@@ -188,6 +188,22 @@ def evaluate(expr: Expr, values: Sequence[Any]) -> Any:
     return total + offset
 
 
+def extreme(expr: Expr, extents: Sequence[Any], upper: bool) -> Any:
+    """An upper or a lower bound of `expr`, for extents that may be run-time values with arithmetic."""
+    terms, total = linear(expr)
+    for atom, factor in terms:
+        highest = upper == (factor > 0)
+        if isinstance(atom, FloorDiv):
+            end = extreme(atom.args[0], extents, highest) // int(atom.args[1])
+        elif not highest:
+            end = 0
+        else:
+            loop = position(atom)
+            end = (int(atom.args[1]) if loop is None else extents[loop]) - 1
+        total = total + end * factor
+    return total
+
+
 @lru_cache(maxsize=_CACHED)
 def size(expr: Expr) -> int:
     """How many loops, `FloorDiv`s and `Rem`s are written in `expr`."""

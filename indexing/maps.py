@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import algebra
@@ -44,20 +43,26 @@ class IndexMap(NamedTuple):
         return IndexMap(layout.rank, tuple(results))
 
     @staticmethod
-    def of_reshape(source: Sequence[int], result: Sequence[int]) -> IndexMap:
-        """Coordinates in `result` to those of the same row-major element in `source`."""
-        extents = tuple(result)
-        flat = algebra.constant(0)
-        for loop, extent in enumerate(result):
-            if extent != 1:
-                flat += algebra.dim(loop) * prod(result[loop + 1 :])
-        coordinates = []
-        for extent in reversed(source[1:]):
-            flat, inner = algebra.floor_divmod(flat, max(extent, 1), extents)
-            coordinates.append(inner)
-        if source:
-            coordinates.append(flat)
-        return IndexMap(len(result), tuple(reversed(coordinates)))
+    def of_reshape(source: Sequence[int | None], result: Sequence[int | None]) -> IndexMap | None:
+        """Coordinates in `result` to those of the same row-major element in `source`.
+
+        None where that is not affine: it would multiply or divide by an extent known only at run time.
+        """
+        old = [dim for dim, extent in enumerate(source) if extent != 1]
+        new = [dim for dim, extent in enumerate(result) if extent != 1]
+        coordinates = [algebra.constant(0)] * len(source)
+        flat = algebra.dim(new[0]) if new else algebra.constant(0)
+        for loop in new[1:]:
+            if (extent := result[loop]) is None:
+                return None
+            flat = flat * extent + algebra.dim(loop)
+        for dim in reversed(old[1:]):
+            if (extent := source[dim]) is None:
+                return None
+            flat, coordinates[dim] = algebra.floor_divmod(flat, max(extent, 1), tuple(result))
+        if old:
+            coordinates[old[0]] = flat
+        return IndexMap(len(result), tuple(coordinates))
 
     @staticmethod
     def from_affine(affine_map: ir.AffineMap) -> IndexMap:
