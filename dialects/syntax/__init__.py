@@ -1,0 +1,1 @@
+"""Text to text: between the custom syntax of Spyre's dialects and the generic form that stock MLIR reads."""

@@ -1,0 +1,71 @@
+"""From a position in rewritten text back to the user's own."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+
+from ..ops import OLD_NAMES
+
+_TOKEN = re.compile(r'"?([%@#!^]?[\w$.]+)"?|(\S)')
+_WRAPPED_LINES = 20
+
+
+def _tokens(line: str) -> list[tuple[int, str]]:
+    """Each token's offset, and a form of it that rewriting leaves alone."""
+    words = [(found.start(), found[1] or found[2]) for found in _TOKEN.finditer(line)]
+    return [(at, OLD_NAMES.get(word, word).replace("in.", "").removeprefix("ktdf_arch.")) for at, word in words]
+
+
+class Columns:
+    """Rewriting keeps lines, and the order of a token's occurrences in each. That is enough to find it again."""
+
+    def __init__(self, original: str, rewritten: str) -> None:
+        self._original, self._rewritten = original, rewritten
+        self._moved: dict[int, dict[int, tuple[str, int]]] = {}
+        self._places: dict[int, dict[str, list[int]]] = {}
+
+    @cached_property
+    def _old_lines(self) -> list[str]:
+        return self._original.split("\n")
+
+    @cached_property
+    def _new_lines(self) -> list[str]:
+        return self._old_lines if self._rewritten is self._original else self._rewritten.split("\n")
+
+    def _offset(self, line: int, byte_column: int) -> tuple[str, int]:
+        text = self._new_lines[line - 1] if 0 < line <= len(self._new_lines) else ""
+        offset = max(byte_column - 1, 0)
+        return text, offset if text.isascii() else len(text.encode()[:offset].decode(errors="ignore"))
+
+    def around(self, line: int, byte_column: int, reach: int = 200) -> tuple[str, str]:
+        """The rewritten text just before a position, and from it on."""
+        text, offset = self._offset(line, byte_column)
+        return text[max(offset - reach, 0) : offset], text[offset : offset + reach]
+
+    def _places_in(self, line: int) -> dict[str, list[int]]:
+        if line not in self._places:
+            places = self._places[line] = {}
+            for offset, token in _tokens(self._old_lines[line - 1]):
+                places.setdefault(token, []).append(offset)
+        return self._places[line]
+
+    def original(self, line: int, byte_column: int) -> tuple[int, int]:
+        """The line and column in the user's text, for a position as MLIR counts it."""
+        if not 0 < line <= len(self._old_lines):
+            return min(max(line, 1), len(self._old_lines)), 1
+        new, offset = self._offset(line, byte_column)
+        old = self._old_lines[line - 1]
+        if new == old or (offset < 200 and old.startswith(new[:offset]) and old[offset - 1 : offset] == " "):
+            return line, offset + 1
+        if line not in self._moved:
+            seen: dict[str, int] = {}
+            moved = self._moved[line] = {}
+            for at, token in _tokens(new):
+                seen[token] = seen.get(token, -1) + 1
+                moved[at] = token, seen[token]
+        token, occurrence = self._moved[line].get(offset, ("", 0))
+        for candidate in range(line, min(line + _WRAPPED_LINES * (len(token) > 1), len(self._old_lines)) + 1):
+            if places := self._places_in(candidate).get(token):
+                return candidate, places[min(occurrence, len(places) - 1)] + 1
+        return line, len(old) - len(old.lstrip()) + 1
