@@ -38,7 +38,7 @@ class Work:
     """What the logical program must move and compute, from which its roofline follows."""
 
     bytes: int
-    ops: int | float
+    operations: int | float  # vector-unit cycles at full lanes, were there one such unit
 
 
 @dataclass(frozen=True)
@@ -105,4 +105,6 @@ def read_interface(function: Op) -> Interface | None:
         return Interface(ports[0], ports[1], ports[2], record["data_layout"], work)
     except (ValueError, TypeError, AttributeError) as error:
         cause = error if isinstance(error, ValueError) else "its entries are not those of an interface"
-        raise StickwiseError(f"malformed {INTERFACE}: {cause}; emit the file again from its source", function) from None
+        raise StickwiseError(
+            f"malformed {INTERFACE}: {cause}; emit the file again from its source", function
+        ) from None

@@ -33,7 +33,9 @@ class MemoryView(NamedTuple):
     @classmethod
     def of(cls, op: Op) -> MemoryView:
         operands, attributes = named_operands(op), op.attributes
-        sizes, strides = (_mixed(attributes[f"static_{name}"], operands[name]) for name in ("sizes", "strides"))
+        sizes, strides = (
+            _mixed(attributes[f"static_{name}"], operands[name]) for name in ("sizes", "strides")
+        )
         space, *core = re.findall(r"global|ct_local|\d+", str(attributes["memory_space"]))
         element = ir.MemRefType(op.result.type).element_type
         number = int(core[0]) if core else None
@@ -165,7 +167,9 @@ def box_tile(view: ir.Value, anchor: Sequence[ir.Value], extents: Sequence[Size]
     identity = ir.AffineMapAttr.get(ir.AffineMap.get_identity(len(shape), context))
     stated = {"base_map": identity, "access_tile_set": box_set(shape, context), "access_tile_order": identity}
     operands: dict[str, Any] = {"base": view, "indices": anchor, "symbols": _values(extents)}
-    return create("ktdp.construct_access_tile", [access_tile_type(shape, context)], stated, **operands, **place).result
+    return create(
+        "ktdp.construct_access_tile", [access_tile_type(shape, context)], stated, **operands, **place
+    ).result
 
 
 def load(tile: ir.Value, element: ir.Type | None = None, **place: Any) -> ir.Value:

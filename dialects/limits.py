@@ -22,14 +22,18 @@ _OPERATORS = bytes.maketrans(b"-*\x01", b"+++")
 
 
 def _check_nesting(text: str, code: bytes) -> None:
-    brackets = code.replace(b"->", b"").replace(b">=", b"").replace(b"<=", b"").translate(_STEPS, _NOT_BRACKETS)
+    brackets = (
+        code.replace(b"->", b"").replace(b">=", b"").replace(b"<=", b"").translate(_STEPS, _NOT_BRACKETS)
+    )
     if max(accumulate(memoryview(brackets).cast("b")), default=0) <= MAX_NESTING:
         return
     depth = 0
     for found in _BRACKET.finditer(text):
         depth += bool(found[1]) - bool(found[2])
         if depth > MAX_NESTING:
-            raise Malformed(f"brackets and regions nest deeper than the limit of {MAX_NESTING}", found.start())
+            raise Malformed(
+                f"brackets and regions nest deeper than the limit of {MAX_NESTING}", found.start()
+            )
 
 
 def _check_expressions(text: str, code: bytes) -> None:
@@ -38,7 +42,9 @@ def _check_expressions(text: str, code: bytes) -> None:
         return
     for found in re.finditer(r"[^,:=]+", text):
         if sum(map(found[0].count, ("+", "-", "*", "div", "mod"))) >= MAX_AFFINE_OPERATORS:
-            raise Malformed(f"an expression reaches the limit of {MAX_AFFINE_OPERATORS} operators", found.start())
+            raise Malformed(
+                f"an expression reaches the limit of {MAX_AFFINE_OPERATORS} operators", found.start()
+            )
 
 
 def check_limits(text: str) -> None:

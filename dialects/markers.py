@@ -58,7 +58,11 @@ def marker_fault(arrays: Any, rank: int) -> str | None:
 
 def marker_attribute_fault(attribute: ir.Attribute, rank: int) -> str | None:
     """The same, for the dictionary that KTIR puts on a memory view."""
-    if not isinstance(attribute, ir.DictAttr) or len(attribute) != len(KEYS) or any(k not in attribute for k in KEYS):
+    if (
+        not isinstance(attribute, ir.DictAttr)
+        or len(attribute) != len(KEYS)
+        or any(k not in attribute for k in KEYS)
+    ):
         return f"{MARKER} must be a dictionary of phys_src, phys_op and phys_arg, and nothing else"
     if not all(isinstance(attribute[key], ir.DenseI64ArrayAttr) for key in KEYS):
         return f"each entry of {MARKER} must be an array<i64: ...>"
@@ -70,5 +74,7 @@ def marker_text(arrays: Any) -> str:
     """A verified marker in our layout notation."""
     sources, codes, widths = (list(arrays[key]) for key in KEYS)
     spellings = ("d{0}", "d{0} floordiv {1}", "d{0} mod {1}", "splat {1}")
-    results = [spellings[code].format(dim, width) for dim, code, width in zip(sources, codes, widths, strict=True)]
+    results = [
+        spellings[code].format(dim, width) for dim, code, width in zip(sources, codes, widths, strict=True)
+    ]
     return f"({', '.join(f'd{dim}' for dim in range(max(sources) + 1))}) -> ({', '.join(results)})"

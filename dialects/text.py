@@ -120,7 +120,9 @@ def _read(text: str, placer: Placer, context: ir.Context, moved: bool) -> ir.Mod
     return recorded
 
 
-def _refusal(error: ir.MLIRError, located_text: str | None, placer: Placer, context: ir.Context) -> StickwiseError:
+def _refusal(
+    error: ir.MLIRError, located_text: str | None, placer: Placer, context: ir.Context
+) -> StickwiseError:
     found = StickwiseError.from_mlir(error)
     message, recorded = found.message, None
     if unknown := _UNKNOWN_OP.match(message):
@@ -138,7 +140,9 @@ def _refusal(error: ir.MLIRError, located_text: str | None, placer: Placer, cont
     return StickwiseError(message, placer.locate(where, recorded), notes)
 
 
-def to_text(module: ir.Module | ir.Operation | ir.OpView, *, generic: bool = False, locations: bool = False) -> str:
+def to_text(
+    module: ir.Module | ir.Operation | ir.OpView, *, generic: bool = False, locations: bool = False
+) -> str:
     """A module or op in custom syntax, or in the generic form that stock MLIR reads."""
     printed = module.operation.get_asm(print_generic_op_form=generic, enable_debug_info=locations)
     assert isinstance(printed, str)

@@ -5,7 +5,8 @@ from typing import Any
 
 from mlir import ir
 
-from . import StickwiseError, parse
+from .errors import StickwiseError
+from .text import parse
 
 # Only Triton's front end runs, but it asks for a target. Older ones turn descriptors into pointers.
 TARGET = ("cuda", 90, 32)

@@ -29,7 +29,11 @@ class FutureType(NamedTuple):
 
 
 def _parameters(type: ir.Type, dialect: str, name: str) -> str | None:
-    if isinstance(type, ir.OpaqueType) and type.data.startswith(name + "<") and type.dialect_namespace == dialect:
+    if (
+        isinstance(type, ir.OpaqueType)
+        and type.data.startswith(name + "<")
+        and type.dialect_namespace == dialect
+    ):
         return type.data[len(name) + 1 : -1]
     return None
 

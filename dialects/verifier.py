@@ -7,7 +7,7 @@ from collections.abc import Container
 from mlir import ir
 
 from .errors import StickwiseError
-from .ops import OPEN_DIALECTS, DIALECTS, definition_of
+from .ops import DIALECTS, OPEN_DIALECTS, definition_of
 from .ops.parts import Parts
 
 FUNCTIONS = ("func.func", "tt.func")
@@ -15,7 +15,9 @@ FUNCTIONS = ("func.func", "tt.func")
 _ADVANCE, _SKIP = ir.WalkResult.ADVANCE, ir.WalkResult.SKIP
 
 
-def operations(root: ir.Module | ir.Operation | ir.OpView, stop_at: Container[str] = ()) -> list[ir.Operation]:
+def operations(
+    root: ir.Module | ir.Operation | ir.OpView, stop_at: Container[str] = ()
+) -> list[ir.Operation]:
     """`root` and all ops in it: each after those in its regions, or with `stop_at` before them.
 
     Iterating over a block would import the Python module of each op's dialect, which this does not.

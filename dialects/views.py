@@ -55,7 +55,9 @@ def create(
     definition = _definition(name)
     given = [operands.pop(group.name, None) for group in definition.operands]
     assert not operands, f"{name} has no operands {list(operands)}"
-    groups = [[] if values is None else [values] if isinstance(values, ir.Value) else values for values in given]
+    groups = [
+        [] if values is None else [values] if isinstance(values, ir.Value) else values for values in given
+    ]
     attributes = dict(attributes or {})
     if definition.segmented:
         context = (loc or ir.Location.current).context

@@ -29,7 +29,9 @@ def _memory_view(op: Parts) -> str | None:
     return None
 
 
-def _access_fault(op: Parts, memory: str, subscripts: str, indices: str, side: str, vector: ir.Type) -> str | None:
+def _access_fault(
+    op: Parts, memory: str, subscripts: str, indices: str, side: str, vector: ir.Type
+) -> str | None:
     """Checks one end of a transfer: a memref, its subscripts, and the set and order of the lanes."""
     view, mapping, order = op.type(memory), op.value(subscripts), op.value(f"{side}_order")
     if mapping.n_inputs != len(op.types[indices]):
@@ -53,7 +55,9 @@ def _composite(op: Parts) -> str | None:
         return "its region must end in agen.yield"
     steps, symbols = set_arity(op.attributes["time_set"])
     if symbols != len(op.types["time_symbols"]) or op.value("time_order").n_dims != steps:
-        return f"time_set has {steps} dims and {symbols} symbols, which time_order and time_symbols must match"
+        return (
+            f"time_set has {steps} dims and {symbols} symbols, which time_order and time_symbols must match"
+        )
     stored = ops[-1].operands[0].type if len(ops[-1].operands) else vector
     for memory, side, moved in (("src", "load", vector), ("dst", "store", stored)):
         step = op.value(f"{side}_time_addr_map")
@@ -66,7 +70,11 @@ def _composite(op: Parts) -> str | None:
 
 def _mapping(op: Parts) -> str | None:
     keys, values = len(op.types["keys"]), len(op.types["values"])
-    return None if keys == values > 0 else f"it needs a value for each key, but has {keys} keys and {values} values"
+    return (
+        None
+        if keys == values > 0
+        else f"it needs a value for each key, but has {keys} keys and {values} values"
+    )
 
 
 _INDIRECT_OPERANDS = (

@@ -49,7 +49,8 @@ def _memory_view(op: Parts) -> str | None:
 def _distributed_view(op: Parts) -> str | None:
     whole = op.type("view")
     if not op.types["members"] or any(
-        (member.rank, member.element_type) != (whole.rank, whole.element_type) for member in op.types["members"]
+        (member.rank, member.element_type) != (whole.rank, whole.element_type)
+        for member in op.types["members"]
     ):
         return f"it needs members of the rank and element type of {whole}, not {listed(op.types['members'])}"
     return None
@@ -109,7 +110,9 @@ def _transfer(op: Parts) -> str | None:
     maker = tile.owner
     if not isinstance(maker, ir.Block) and maker.operation.name.startswith("ktdp.construct"):
         view = maker.operands[0].type
-        if isinstance(view, ir.ShapedType) and str(view.element_type).lstrip("su") != str(data.element_type).lstrip("su"):
+        if isinstance(view, ir.ShapedType) and str(view.element_type).lstrip("su") != str(
+            data.element_type
+        ).lstrip("su"):
             return f"{data} and the tile's view, {view}, differ in element type"
     return None
 
@@ -120,14 +123,20 @@ def _runtime_extract(op: Parts) -> str | None:
     wanted = ("value", "granularity", "upperbound")[op.value("kind")]
     if wanted != "value":
         return None if wanted in described[1] else f"{op.type('argument')} states no {wanted}"
-    return None if op.type("result") == described[0] else f"the value of {op.type('argument')} is no {op.type('result')}"
+    return (
+        None
+        if op.type("result") == described[0]
+        else f"the value of {op.type('argument')} is no {op.type('result')}"
+    )
 
 
 def _group_fault(op: Parts) -> str | None:
     for name, attribute in op.attributes.items():
         symbols = (1, 2) if name == "producer_dependency_per_consumer" else (1,)
         if attribute is not None and set_arity(attribute) not in [(1, count) for count in symbols]:
-            return f"{name} must have the form " + ("(producer)[consumer, group]" if 2 in symbols else "(tile)[group]")
+            return f"{name} must have the form " + (
+                "(producer)[consumer, group]" if 2 in symbols else "(tile)[group]"
+            )
     return None
 
 
@@ -141,7 +150,9 @@ def _produce(op: Parts) -> str | None:
     uses = len(list(op.values["future"][0].uses))
     if uses > 1:
         return f"a future has one use, not {uses}"
-    return _group_fault(op) or op.body_fault([ir.IndexType.get(op.op.context)], "ktdp.yield_partial", _partials(op))
+    return _group_fault(op) or op.body_fault(
+        [ir.IndexType.get(op.op.context)], "ktdp.yield_partial", _partials(op)
+    )
 
 
 def _consume(op: Parts) -> str | None:

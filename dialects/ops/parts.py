@@ -8,7 +8,14 @@ from typing import Any
 from mlir import ir
 
 from ..syntax.definition import SEGMENTS, Group, OpDef, divide
-from ..types import access_tile_shape, descriptor_type, element_of, future_type, pointee, runtime_argument_type
+from ..types import (
+    access_tile_shape,
+    descriptor_type,
+    element_of,
+    future_type,
+    pointee,
+    runtime_argument_type,
+)
 
 
 def _is_static_tensor(type: ir.Type) -> bool:
@@ -30,8 +37,14 @@ _CLASSES: dict[str, tuple[str, Callable[[ir.Type], bool]]] = {
     "memref": ("a ranked memref", lambda type: isinstance(type, ir.MemRefType)),
     "vector": ("a vector", lambda type: isinstance(type, ir.VectorType) and not type.scalable),
     "scalar": ("a number", lambda type: isinstance(type, ir.IntegerType | ir.IndexType | ir.FloatType)),
-    "floats": ("a float or a tensor of floats", _scalar_or_tensor(lambda type: isinstance(type, ir.FloatType))),
-    "integers": ("an integer or a tensor of them", _scalar_or_tensor(lambda type: isinstance(type, ir.IntegerType))),
+    "floats": (
+        "a float or a tensor of floats",
+        _scalar_or_tensor(lambda type: isinstance(type, ir.FloatType)),
+    ),
+    "integers": (
+        "an integer or a tensor of them",
+        _scalar_or_tensor(lambda type: isinstance(type, ir.IntegerType)),
+    ),
     "pointer": ("a !tt.ptr", _is_pointer),
     "pointers": ("a !tt.ptr or a tensor of them", _scalar_or_tensor(_is_pointer)),
     "descriptor": ("a !tt.tensordesc", lambda type: descriptor_type(type) is not None),
@@ -45,18 +58,26 @@ def listed(types: Sequence[object]) -> str:
     return f"({', '.join(map(str, types))})"
 
 
-def operand_groups(op: ir.Operation, definition: OpDef, operands: list[ir.Value]) -> dict[str, list[ir.Value]] | None:
+def operand_groups(
+    op: ir.Operation, definition: OpDef, operands: list[ir.Value]
+) -> dict[str, list[ir.Value]] | None:
     """The operands by group, or None if their number does not fit the declaration."""
     if not definition.segmented:
         return divide(definition.operands, operands, None)
     sizes = op.attributes.get(SEGMENTS)
-    return divide(definition.operands, operands, list(sizes)) if isinstance(sizes, ir.DenseI32ArrayAttr) else None
+    return (
+        divide(definition.operands, operands, list(sizes))
+        if isinstance(sizes, ir.DenseI32ArrayAttr)
+        else None
+    )
 
 
 class Parts:
     """What an op's `check` is given. By then every declared count, type and attribute is as declared."""
 
-    def __init__(self, op: ir.Operation, definition: OpDef, operands: list[ir.Value], results: list[ir.Value]) -> None:
+    def __init__(
+        self, op: ir.Operation, definition: OpDef, operands: list[ir.Value], results: list[ir.Value]
+    ) -> None:
         self.op, self.definition = op, definition
         self._operands, self._results = operands, results
         self.values: dict[str, list[ir.Value]] = {}
@@ -72,7 +93,9 @@ class Parts:
     def value(self, attribute: str) -> Any:
         return self.attributes[attribute].value
 
-    def body_fault(self, arguments: Sequence[ir.Type], terminator: str, yields: Sequence[ir.Type]) -> str | None:
+    def body_fault(
+        self, arguments: Sequence[ir.Type], terminator: str, yields: Sequence[ir.Type]
+    ) -> str | None:
         """Checks that the region is one block with these argument types, which yields those."""
         blocks = self.op.regions[0].blocks
         if len(blocks) != 1:
@@ -83,7 +106,9 @@ class Parts:
         if not len(ops) or ops[-1].operation.name != terminator:
             return f"its region must end in {terminator}"
         found = [value.type for value in ops[-1].operands]
-        return None if found == list(yields) else f"its region must yield {listed(yields)}, not {listed(found)}"
+        return (
+            None if found == list(yields) else f"its region must yield {listed(yields)}, not {listed(found)}"
+        )
 
     def _type_fault(self, group: Group) -> str | None:
         for type in self.types[group.name]:

@@ -10,7 +10,9 @@ from ..syntax.kinds import F32, FLOAT, INT, keyword
 from ..syntax.reader import Reader
 from .parts import Parts
 
-_PREDICATE = keyword("#spyreop.predicate<{}>", "equal notequal greaterthan greaterequal lesserthan lesserequal")
+_PREDICATE = keyword(
+    "#spyreop.predicate<{}>", "equal notequal greaterthan greaterequal lesserthan lesserequal"
+)
 
 
 class _Constant(Element):

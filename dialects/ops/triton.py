@@ -15,7 +15,10 @@ from ..syntax.kinds import BOOL, DICTIONARY, FLAG, I32_ARRAY, INT, TEXT, array_o
 from ..types import descriptor_type, element_of, pointee, shape_of
 from .parts import Parts, listed
 
-_HINTS = {"cache?": enum("none ca cg wb cs wt cv", 1), "evict?": enum("evict_normal evict_first evict_last", 1)}
+_HINTS = {
+    "cache?": enum("none ca cg wb cs wt cv", 1),
+    "evict?": enum("evict_normal evict_first evict_last", 1),
+}
 # The two may come in either order.
 _HINT_FORMAT = "(? cacheModifier = @cache?)(? evictionPolicy = @evict?)(? cacheModifier = @cache?)"
 _ORDERING = {"sem": enum("relaxed acquire release acq_rel", 1), "scope": enum("gpu cta sys", 1)}
@@ -89,7 +92,9 @@ def _make_descriptor(op: Parts) -> str | None:
     descriptor, target = descriptor_type(op.type("result")), pointee(op.type("base"))
     assert descriptor is not None
     if len(op.types["shape"]) != len(descriptor.block):
-        return f"it has {len(op.types['shape'])} sizes and strides for a block of rank {len(descriptor.block)}"
+        return (
+            f"it has {len(op.types['shape'])} sizes and strides for a block of rank {len(descriptor.block)}"
+        )
     if str(target).lstrip("su") != str(descriptor.element):
         return f"the pointer is to {target}, but the block holds {descriptor.element}"
     if op.attributes["padding"] is not None and op.value("padding") == 2 and "f" not in str(target):
@@ -203,7 +208,9 @@ def _combine(op: Parts) -> str | None:
         return fault
     if name == "tt.reduce":
         del shape[op.value("axis")]
-    wanted = [ir.RankedTensorType.get(shape, type, loc=op.op.location) if shape else type for type in elements]
+    wanted = [
+        ir.RankedTensorType.get(shape, type, loc=op.op.location) if shape else type for type in elements
+    ]
     if op.types["results"] != wanted:
         return f"its results must be {listed(wanted)}, not {listed(op.types['results'])}"
     return op.body_fault(elements * 2, f"{name}.return", elements)
@@ -222,14 +229,20 @@ def _gather(op: Parts) -> str | None:
         return fault
     axis = op.value("axis")
     others_agree = source[:axis] + source[axis + 1 :] == indices[:axis] + indices[axis + 1 :]
-    if len(source) != len(indices) or not others_agree or not isinstance(op.type("indices").element_type, ir.IntegerType):
+    if (
+        len(source) != len(indices)
+        or not others_agree
+        or not isinstance(op.type("indices").element_type, ir.IntegerType)
+    ):
         return f"{op.type('indices')} must hold integers, and match {op.type('src')} on all dims but {axis}"
     return _result_is(op, indices, op.type("src").element_type)
 
 
 def _bitcast(op: Parts) -> str | None:
     widths = {getattr(element_of(op.type(group)), "width", "pointer") for group in ("src", "result")}
-    return _same_shape(op) if len(widths) == 1 else f"{op.type('src')} and {op.type('result')} differ in width"
+    return (
+        _same_shape(op) if len(widths) == 1 else f"{op.type('src')} and {op.type('result')} differ in width"
+    )
 
 
 def _access_types(types: dict[str, list[str]], operands: dict[str, list[str]]) -> None:

@@ -73,7 +73,9 @@ def _inter_tile_reduce(op: Parts) -> str | None:
         return "scatter_dimension goes with the mode reduce_scatter, and only with it"
     if not partials or op.types["identities"] not in ([], partials):
         return f"it needs partials, and identities of their types, not {listed(op.types['identities'])}"
-    if len(op.types["results"]) != len(partials) or (mode != "reduce_scatter" and op.types["results"] != partials):
+    if len(op.types["results"]) != len(partials) or (
+        mode != "reduce_scatter" and op.types["results"] != partials
+    ):
         return f"its results must be {listed(partials)}, not {listed(op.types['results'])}"
     return _work_slices(op)
 

@@ -14,7 +14,9 @@ _WRAPPED_LINES = 20
 def _tokens(line: str) -> list[tuple[int, str]]:
     """Each token's offset, and a form of it that rewriting leaves alone."""
     words = [(found.start(), found[1] or found[2]) for found in _TOKEN.finditer(line)]
-    return [(at, OLD_NAMES.get(word, word).replace("in.", "").removeprefix("ktdf_arch.")) for at, word in words]
+    return [
+        (at, OLD_NAMES.get(word, word).replace("in.", "").removeprefix("ktdf_arch.")) for at, word in words
+    ]
 
 
 class Columns:

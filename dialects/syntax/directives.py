@@ -39,7 +39,9 @@ def _map_text(expressions: str, dims: Sequence[str], symbols: Sequence[str] = ()
     results = _SUBSCRIPT_OPERAND.sub(
         lambda found: symbol_names.get(found[1]) or dim_names[found[1] or found[2]], expressions
     )
-    inputs = f"({', '.join(dim_names.values())})" + (f"[{', '.join(symbol_names.values())}]" if symbols else "")
+    inputs = f"({', '.join(dim_names.values())})" + (
+        f"[{', '.join(symbol_names.values())}]" if symbols else ""
+    )
     return f"affine_map<{inputs} -> ({results})>"
 
 
@@ -234,9 +236,13 @@ class Function(Element):
         if op.region is not None:
             if len(op.arguments) != len(inputs):
                 raise Unprintable
-            inputs = [f"{name}: {text}{loc}" for (name, _, loc), text in zip(op.arguments, inputs, strict=True)]
+            inputs = [
+                f"{name}: {text}{loc}" for (name, _, loc), text in zip(op.arguments, inputs, strict=True)
+            ]
         visibility = op.attributes.pop("sym_visibility", "").strip('"')
-        text = f" {visibility}".rstrip() + f" {NAME.write(op.attributes.pop('sym_name'))}({', '.join(inputs)})"
+        text = (
+            f" {visibility}".rstrip() + f" {NAME.write(op.attributes.pop('sym_name'))}({', '.join(inputs)})"
+        )
         if outputs:
             bare = len(outputs) == 1 and not outputs[0].startswith("(") and not outputs[0].endswith("}")
             text += f" -> {outputs[0]}" if bare else f" -> ({', '.join(outputs)})"

@@ -210,9 +210,14 @@ class Signature(Element):
         else:
             listed = reader.separated(reader.type)
             inputs, outputs = listed[: sum(sizes)], listed[sum(sizes) :]
-        operand_types, result_types = divide(groups, inputs, sizes), divide(op.definition.results, outputs, None)
+        operand_types, result_types = (
+            divide(groups, inputs, sizes),
+            divide(op.definition.results, outputs, None),
+        )
         if operand_types is None or result_types is None:
-            raise Malformed(f"expected a type for each of the {sum(sizes)} operands and for each result", start)
+            raise Malformed(
+                f"expected a type for each of the {sum(sizes)} operands and for each result", start
+            )
         op.types = operand_types | result_types
 
     def write(self, op: OpText, aliases: Aliases) -> str:

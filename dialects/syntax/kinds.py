@@ -102,7 +102,7 @@ TEXT = Kind(
 NAME = Kind(
     "a string",
     TEXT.holds,
-    lambda scanner: (name if (name := scanner.match(SYMBOL, "a @name")[1:])[0] == '"' else f'"{name}"'),
+    lambda scanner: name if (name := scanner.match(SYMBOL, "a @name")[1:])[0] == '"' else f'"{name}"',
     lambda text: "@" + (text[1:-1] if KEYWORD.fullmatch(text[1:-1]) else text),
 )
 REFERENCE = Kind(

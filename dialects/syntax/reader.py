@@ -14,7 +14,9 @@ from .scanner import SSA_NAME, STRING, Malformed, Scanner, dictionary_text
 
 _NAME = rf"(?:{'|'.join(DIALECTS)})\.[\w.]++"
 _NOT_A_KEY = r"(?!\s*[=,])"
-_STOPS = rf'"(?P<generic>{_NAME})"(?=\s*\()|{STRING}|[{{}}]|(?<![\w.%#!@^$-])(?P<custom>{_NAME}{{}}){_NOT_A_KEY}'
+_STOPS = (
+    rf'"(?P<generic>{_NAME})"(?=\s*\()|{STRING}|[{{}}]|(?<![\w.%#!@^$-])(?P<custom>{_NAME}{{}}){_NOT_A_KEY}'
+)
 _STOP = re.compile(_STOPS.replace("++{})", "++)"))
 # Inside a device, its dialect's name may be left out.
 _DEVICE_STOP = _STOPS.replace("++{})", r"++|(?:memory|exec_unit|group|switch|datapath|yield|patterns)\b)")
@@ -58,7 +60,11 @@ class Reader(Scanner):
     def _op(self, name: str, definition: OpDef | None, form: str, start: int) -> str:
         self._written_to = start
         try:
-            text = self._custom(definition) if definition and form == "custom" else self._generic(name, definition)
+            text = (
+                self._custom(definition)
+                if definition and form == "custom"
+                else self._generic(name, definition)
+            )
         except _InnerFault:
             raise
         except Malformed as error:
@@ -129,7 +135,9 @@ class Reader(Scanner):
             # Its names may hide those outside it, which stock MLIR allows only for ops that it knows.
             text = re.sub(rf"{STRING}|{SSA_NAME}", lambda found: re.sub("^%", "%in.", found[0]), text)
         ending = f'"{definition.terminator}"'
-        if definition.terminator is None or re.search(rf"{re.escape(ending)}[^{{}}]*(?:\{{.*\}}.*)?\s*}}\Z", text):
+        if definition.terminator is None or re.search(
+            rf"{re.escape(ending)}[^{{}}]*(?:\{{.*\}}.*)?\s*}}\Z", text
+        ):
             return text
         return f"{text[:-1]} {ending}() : () -> ()}}"
 
@@ -143,7 +151,14 @@ class _InnerFault(Malformed):
 
 
 def _generic_text(
-    name: str, operands: list[str], regions: list[str], attributes: dict[str, str], inputs: list[str], outputs: list[str]
+    name: str,
+    operands: list[str],
+    regions: list[str],
+    attributes: dict[str, str],
+    inputs: list[str],
+    outputs: list[str],
 ) -> str:
-    middle = (f" ({', '.join(regions)})" if regions else "") + (f" {dictionary_text(attributes)}" if attributes else "")
+    middle = (f" ({', '.join(regions)})" if regions else "") + (
+        f" {dictionary_text(attributes)}" if attributes else ""
+    )
     return f'"{name}"({", ".join(operands)}){middle} : ({", ".join(inputs)}) -> ({", ".join(outputs)})'

@@ -21,7 +21,9 @@ _CANONICAL = (
     rf"tt\.ptr<{_SCALAR}>|tt\.tensordesc<{_EXTENTS}++{_SCALAR}>|ktdp\.access_tile<{_EXTENTS}*+index>"
     r"|ktdp\.memory_space<(?:global|ct_local)>(?!\s*>)"
 )
-_CANDIDATE = re.compile(rf"{STRING}|[!#](?!{_CANONICAL})(?:tt\.(?:ptr|tensordesc)\b|ktdp\.\w+|ktdf_arch\.map\b)")
+_CANDIDATE = re.compile(
+    rf"{STRING}|[!#](?!{_CANONICAL})(?:tt\.(?:ptr|tensordesc)\b|ktdp\.\w+|ktdf_arch\.map\b)"
+)
 _ALIAS_USE = re.compile(r"[!#][A-Za-z_][\w$]*+(?![.<])")
 _DIMENSIONS = re.compile(r"(?:(?:\d{1,18}|\?)\s*x\s*)*")
 _OLD_SPACES = {"HBM": "global", "LX": "ct_local"}
@@ -40,7 +42,9 @@ def _element(scanner: Scanner) -> str:
 
 
 def _extents(scanner: Scanner) -> list[str]:
-    return [e if e == "?" else str(int(e)) for e in re.findall(r"\d+|\?", scanner.match(_DIMENSIONS, "extents"))]
+    return [
+        e if e == "?" else str(int(e)) for e in re.findall(r"\d+|\?", scanner.match(_DIMENSIONS, "extents"))
+    ]
 
 
 def _pointer(scanner: Scanner) -> str:

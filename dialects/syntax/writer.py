@@ -162,6 +162,8 @@ def _renumbered(definitions: str, body: str, aliases: dict[str, str]) -> tuple[s
             names[alias] = f"{alias[:4]}{counts[alias[:4]] or ''}"
             counts[alias[:4]] += 1
     if any(old != new for old, new in names.items()):
-        others, body = (_ALIAS_USE.sub(lambda found: names.get(found[0], found[0]), t) for t in (others, body))
+        others, body = (
+            _ALIAS_USE.sub(lambda found: names.get(found[0], found[0]), t) for t in (others, body)
+        )
     ordered = sorted(names, key=lambda alias: alias[:4])
     return "".join(f"\n{names[alias]} = {aliases[alias]}" for alias in ordered) + others, body
