@@ -1,0 +1,112 @@
+"""Inputs and outputs, limits, and the comparison of two runs."""
+
+import io
+import json
+
+import ml_dtypes
+import numpy as np
+import pytest
+from stickwise.dialects import StickwiseError, parse
+from stickwise.simulator import Reference, compare, make_inputs, run
+
+SCALE = """func.func @scale(%x: tensor<2x3xf32>, %by: f32) -> tensor<2x3xf32> {
+  %wide = tensor.splat %by : tensor<2x3xf32>
+  %y = arith.mulf %x, %wide : tensor<2x3xf32>
+  return %y : tensor<2x3xf32>
+}"""
+X = np.arange(6, dtype=np.float32).reshape(2, 3)
+
+
+@pytest.mark.parametrize("x", [X, np.asfortranarray(X), X.astype(">f4")], ids=["C", "Fortran", "big-endian"])
+def test_arrays_as_people_save_them(x):
+    result = run(parse(SCALE), {"arg0": x, "by": np.array(2.0)})
+    assert list(result.outputs) == ["arg0", "result0"]
+    assert (result.outputs["x"] == X).all() and (result.outputs["result0"] == 2 * X).all()
+    assert {"cycles", "memory_bytes"} <= json.loads(json.dumps(result.report)).keys()
+
+
+def test_bf16_survives_an_npz_file():
+    file = io.BytesIO()
+    np.savez(file, x=X.astype(ml_dtypes.bfloat16))
+    file.seek(0)
+    found = run(parse(SCALE.replace("f32", "bf16")), dict(np.load(file)), bind={"by": 3}).outputs["result0"]
+    assert found.dtype == ml_dtypes.bfloat16 and (found == 3 * X).all()
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        ({"x": X.astype(np.float64), "by": 2}, r"x \(arg0\) holds f32, but its array has dtype float64"),
+        ({"x": X.T, "by": 2}, r"x \(arg0\) has the shape \[2, 3\], but its array has \[3, 2\]"),
+        ({"by": 2}, r"no array for x"),
+        ({"x": X, "by": 3}, r"bound to 2(.0)?, but the inputs give it 3"),
+        ({"x": X, "by": X}, r"by \(arg1\) is a scalar"),
+        ({"x": X, "arg0": X}, r"arg0 twice"),
+        ({"x": X, "z": X}, r"hold 'z', but the function takes x \(arg0\), by \(arg1\)"),
+        ({"x": X, "global@0": X}, r"no memory at a constant address"),
+    ],
+)
+def test_inputs_that_do_not_fit_are_named(inputs, message):
+    with pytest.raises(StickwiseError, match=message):
+        run(parse(SCALE), inputs, bind={"by": 2})
+
+
+def test_made_up_inputs_follow_the_seed_and_need_their_scalars():
+    first, again, other = (make_inputs(parse(SCALE), seed=seed, bind={"by": 2}) for seed in (0, 0, 1))
+    assert (first["arg0"] == again["arg0"]).all() and (first["arg0"] != other["arg0"]).all()
+    assert (run(parse(SCALE), bind={"by": 2}).outputs["result0"] == 2 * first["arg0"]).all()
+    with pytest.raises(StickwiseError, match="--bind by=VALUE"):
+        run(parse(SCALE))
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("%t = tensor.empty() : tensor<1000000x1000000xf32>", "limit on simulated memory"),
+        ("%t = tensor.empty(%n, %n) : tensor<?x?xf32>", "limit on simulated memory"),
+        ("%z = arith.subi %n, %n : index\n scf.for %i = %z to %n step %z {}", "step must be positive"),
+        ("func.call @f(%n) : (index) -> ()", "calls itself"),
+        ('"acme.mystery"() : () -> ()', "'acme.mystery': the simulator does not know"),
+    ],
+)
+def test_what_cannot_run_is_refused_at_its_op(body, message):
+    with pytest.raises(StickwiseError, match=rf":[23]:\d+: error: .*{message}"):
+        run(parse(f"func.func @f(%n: index) {{\n{body}\nreturn }}"), {"n": 1_000_000})
+
+
+def test_an_endless_loop_reports_progress_and_can_be_interrupted():
+    endless = """func.func @f() {
+      %true = arith.constant true
+      scf.while : () -> () { scf.condition(%true) } do { scf.yield }
+      return
+    }"""
+
+    def interrupt(done, total):
+        if done == 100:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(parse(endless), progress=interrupt)
+
+
+def test_compare_is_exact_for_integers_and_loosens_with_length_for_floats():
+    difference = compare({"y": np.array([1, 2**60, 3])}, {"y": np.array([1, 2**60 + 1, 3])})
+    assert (difference.key, difference.index, difference.count) == ("y", (1,), 1)
+    answer, close = {"y": np.array([100, np.nan, np.inf])}, {"y": np.array([101, np.nan, np.inf], np.float16)}
+    assert compare(answer, close, length=1024) is None
+    assert "y[0] is 101.0, but should be 100.0" in str(compare(answer, close))
+    assert compare(answer, {"y": np.array([100, 0, np.inf], np.float16)}, length=1024).index == (1,)
+    assert str(compare(answer, {})) == "y is missing, but should be of shape [3]"
+
+
+def test_a_reference_allows_a_reordered_sum_but_not_a_missing_term():
+    reference = Reference(parse("""func.func @f(%x: tensor<40x512xf16>) -> tensor<40xf16> {
+      %zeros = arith.constant dense<0.0> : tensor<40xf16>
+      %y = linalg.reduce { arith.addf } ins(%x : tensor<40x512xf16>) outs(%zeros : tensor<40xf16>) dimensions = [1]
+      return %y : tensor<40xf16>
+    }"""))  # fmt: skip
+    x = reference.inputs["arg0"]
+    running = np.add.accumulate(x, 1)
+    assert (running[:, -1] != reference.outputs["result0"]).any()
+    assert reference.compare({"arg0": x, "result0": running[:, -1]}) is None
+    assert reference.compare({"arg0": x, "result0": running[:, -2]}).key == "result0"
