@@ -1,0 +1,174 @@
+"""The passes, in order, and the three ways to run them: directly, all in a `PassManager`, or one by one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from mlir import ir
+from mlir.passmanager import PassManager
+
+from ..dialects import StickwiseError, functions
+from .annotations import PENDING_INTERFACE
+from .apply_layouts import apply_layouts
+from .box_accesses import box_accesses
+from .calls import is_ours, pending
+from .fold_maps import fold_maps
+from .infer_layouts import infer_layouts
+from .ops import block_of
+from .options import Options
+from .prepare import prepare
+from .simplify_bodies import assume_no_nan, narrow_f64, simplify_bodies
+from .to_generics import to_generics
+
+
+@dataclass(frozen=True)
+class Pass:
+    name: str
+    summary: str
+    needs: str
+    leaves: str
+    transform: Callable[[ir.Operation, Options], None]
+
+    def run(self, module: ir.Operation, options: Options) -> None:
+        """Changes the module in place. After a `StickwiseError` it may be half changed."""
+        context = module.context
+        context.allow_unregistered_dialects = True
+        for dialect in ("func", "arith", "math", "scf", "tensor", "linalg"):
+            context.get_dialect_descriptor(dialect)
+        with context, module.location:
+            try:
+                self.transform(module.operation, options)
+            except ir.MLIRError as error:
+                raise StickwiseError.from_mlir(error) from None
+
+
+def _each(transform: Callable[[ir.Operation], None]) -> Callable[[ir.Operation, Options], None]:
+    def run(module: ir.Operation, _: Options) -> None:
+        for func in pending(module):
+            if PENDING_INTERFACE not in func.attributes:
+                raise StickwiseError("this pass needs stickwise-prepare to have run first", func)
+            transform(func)
+
+    return run
+
+
+def _simplify(module: ir.Operation, options: Options) -> None:
+    _each(simplify_bodies)(module, options)
+    for func in filter(is_ours, functions(module)):
+        if options.narrow_f64:
+            narrow_f64(func)
+        if options.assume_no_nan:
+            assume_no_nan(func)
+
+
+def _apply(func: ir.Operation) -> None:
+    apply_layouts(func)
+    PassManager.parse("func.func(cse)").run(func)
+
+
+PASSES: dict[str, Pass] = {
+    entry.name: entry
+    for entry in (
+        Pass(
+            "stickwise-prepare",
+            "Reads the layouts, the grid and the bound scalars into the IR, and inlines calls.",
+            "TTIR, logical KTIR, or upstream ops on tensors.",
+            "Single-block `func.func`s. Each stated layout is a checked `stickwise.layout` attribute.",
+            prepare,
+        ),
+        Pass(
+            "stickwise-box-accesses",
+            "Turns gathers, scatters, scalar accesses, indirect tiles and distributed views into loops of boxes.",
+            "The output of stickwise-prepare.",
+            "Only loads and stores of whole logical boxes, and `ktdp` inter-tile ops.",
+            _each(box_accesses),
+        ),
+        Pass(
+            "stickwise-to-generics",
+            "Turns every reduction, contraction, broadcast and elementwise op into `linalg.generic`.",
+            "The output of stickwise-prepare; for a kernel, that of stickwise-box-accesses.",
+            "Logical generics. Each output starts from a value that is meant, or from `tensor.empty`.",
+            _each(to_generics),
+        ),
+        Pass(
+            "stickwise-fold-maps",
+            "Folds broadcasts, transposes, reshapes, slices and splats into the generics next to them.",
+            "The output of stickwise-to-generics.",
+            "A generic that only rearranges remains only where no other generic can absorb it.",
+            _each(fold_maps),
+        ),
+        Pass(
+            "stickwise-simplify-bodies",
+            "Drops dead results, folds casts of constants, and applies `narrow_f64` and `assume_no_nan`.",
+            "The output of stickwise-to-generics, or a normal form.",
+            "The same form.",
+            _simplify,
+        ),
+        Pass(
+            "stickwise-infer-layouts",
+            "Chooses the layout of every intermediate tensor so that least data moves.",
+            "The output of stickwise-to-generics.",
+            "A `stickwise.layout` on each generic and slice, and `stickwise.layouts` on each loop and branch.",
+            _each(infer_layouts),
+        ),
+        Pass(
+            "stickwise-apply-layouts",
+            "Restates every generic over stick and lane loops, and every access over physical memory.",
+            "The output of stickwise-to-generics. A tensor without a layout attribute stays plain.",
+            "The normal form.",
+            _each(_apply),
+        ),
+    )
+}
+
+
+def normalize(module: ir.Module | ir.Operation, **options: Any) -> None:
+    """Rewrites `module` to the normal form, in place. The keywords are the fields of `Options`.
+
+    A refusal is a `StickwiseError`, and leaves the module as it was.
+    """
+    chosen = Options(**options)
+    transact(module, lambda copy: [entry.run(copy, chosen) for entry in PASSES.values()])
+
+
+def transact(module: ir.Module | ir.Operation, change: Callable[[ir.Operation], object]) -> None:
+    """Runs `change` on a copy of the module, which takes the module's place only if it succeeds."""
+    original = module.operation
+    copy = original.clone(ip=False).operation
+    try:
+        change(copy)
+        for op in list(block_of(original).operations):
+            op.erase()
+        for op in list(block_of(copy).operations):
+            block_of(original).append(op)
+    finally:
+        copy.erase()
+
+
+def wrap(manager: PassManager, entry: Pass, options: Any) -> None:
+    """Adds `entry` to a manager on `builtin.module`. A refusal becomes an MLIR diagnostic, and fails the run."""
+
+    def run(module: ir.Operation, handle: Any) -> None:
+        try:
+            entry.run(module, options)
+        except StickwiseError as error:
+            notes = "".join(f"\n{line}" for line in str(error).splitlines()[1:])
+            (error.location or module.location).emit_error(error.message + notes)
+            handle.signal_pass_failure()
+
+    manager.add(run, name=entry.name, argument=entry.name, description=entry.summary)
+
+
+def add_pass(manager: PassManager, name: str, **options: Any) -> None:
+    """Adds one of `PASSES` by name."""
+    if name not in PASSES:
+        raise StickwiseError(f"no pass is called {name!r}; the passes are {', '.join(PASSES)}")
+    wrap(manager, PASSES[name], Options(**options))
+
+
+def add_passes(manager: PassManager, **options: Any) -> None:
+    """Adds all of `PASSES`, in order."""
+    for name in PASSES:
+        add_pass(manager, name, **options)
