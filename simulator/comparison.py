@@ -119,7 +119,8 @@ class Reference:
     @cached_property
     def _spread(self) -> dict[str, Any]:
         """How far each element moves when every rounding of the source is nudged."""
-        module, spread = parse(self._text), dict[str, Any].fromkeys(self.outputs, 0.0)
+        module = parse(self._text)
+        spread: dict[str, Any] = dict.fromkeys(self.outputs, 0.0)
         for seed in range(_NUDGED_RUNS):
             with contextlib.suppress(StickwiseError):  # a nudge may move an index out of range
                 for key, array in simulate(

@@ -44,6 +44,19 @@ def check_keys(inputs: Mapping[str, Any], ports: Sequence[Port]) -> None:
             raise Fault(f"the inputs hold '{key}', but the function has {known}")
 
 
+def scratchpad_contents(inputs: Mapping[str, Any]) -> list[tuple[int, Array]]:
+    """The arrays under `ct_local@N`, each as its byte address and its bytes."""
+    contents = []
+    for key, value in inputs.items():
+        if key.startswith("ct_local@"):
+            array = np.asarray(value)
+            if array.dtype.kind not in "biufV" or array.dtype.hasobject:
+                raise Fault(f"{key} must hold numbers, but its array has dtype {array.dtype}")
+            native = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+            contents.append((int(key.partition("@")[2]) * array.itemsize, native.reshape(-1).view(np.uint8)))
+    return contents
+
+
 def map_globals(
     memory: Memory, arrays: Sequence[Placed], given: Mapping[str, Any]
 ) -> list[tuple[Buffer, slice]]:

@@ -60,7 +60,7 @@ def float_info(dtype: DType) -> "np.finfo[Any]":
         return np.finfo(dtype)
     import ml_dtypes
 
-    info: np.finfo[Any] = ml_dtypes.finfo(dtype)
+    info: np.finfo[Any] = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     return info
 
 

@@ -7,6 +7,7 @@ for it, the two conversions are compiled for the host's vector instructions.
 
 import ctypes
 from collections.abc import Callable
+from importlib import import_module
 
 import numpy as np
 
@@ -53,8 +54,8 @@ class _Converter:
     def compile(self) -> None:
         from mlir import ir
         from mlir.execution_engine import ExecutionEngine
-        from numpy._core._multiarray_umath import __cpu_features__ as features
 
+        features = import_module("numpy._core._multiarray_umath").__cpu_features__
         if not (features.get("F16C") or features.get("ASIMD")):
             return  # LLVM would call a run-time library that may be absent
         text = _LOOP.format(name="widen", op="fpext", a="f16", b="f32")

@@ -1,6 +1,5 @@
 """`run` and `make_inputs`, for a module at any stage."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,12 +8,13 @@ from typing import Any
 import numpy as np
 from mlir import ir
 
-from ..dialects import SPYRE, Interface, StickwiseError, entry_function, operations
+from ..dialects import Interface, StickwiseError, entry_function
 from ..indexing import LayoutError
 from .elements import Array, Fault
 from .inputs import array_shapes, random_inputs
 from .jitter import Jitter
 from .launch import Flags, Launch
+from .lowered import lowered_interface, lowered_shapes, run_lowered
 from .machine import Progress
 from .ports import Outputs, by_key, key_of
 from .session import run_function
@@ -43,25 +43,9 @@ def _guarded(module: ir.Module, flags: Flags) -> Iterator[None]:
         raise StickwiseError(reason, entry_function(module, flags.function)) from None
 
 
-def _is_lowered(module: ir.Module) -> bool:
-    return any(op.name.startswith("dataflow.") for op in operations(module))
-
-
 def _named(arrays: dict[str, Array], interface: Interface) -> Outputs:
     names = {port.name: f"result{port.position}" for port in interface.results}
     return Outputs(arrays, names | {port.name: key_of(port) for port in interface.arguments})
-
-
-def _report(launch: Launch) -> dict[str, Any]:
-    memory = launch.machine.memory
-    moved = memory.bytes_read + memory.bytes_written
-    return {
-        "cycles": math.ceil(moved / SPYRE.memory_bandwidth),
-        "memory_bytes": moved,
-        "bytes_read": memory.bytes_read,
-        "bytes_written": memory.bytes_written,
-        "model": "memory traffic only; lower the program for the cycle model",
-    }
 
 
 def simulate(
@@ -75,15 +59,12 @@ def simulate(
     jitter: Jitter | None = None,
 ) -> Result:
     with _guarded(module, flags):
-        if _is_lowered(module):
-            from .lowered import lowered_interface, run_lowered
-
-            interface = lowered_interface(module, flags.function)
+        if interface := lowered_interface(module, flags.function):
             given = by_key(seeded(module, flags, seed) if inputs is None else inputs, interface.arguments)
-            arrays, execution = run_lowered(
-                module, interface, given, function=flags.function, trace=trace, progress=progress
+            arrays, report, timeline = run_lowered(
+                module, interface, given, flags, trace=trace, progress=progress
             )
-            return Result(_named(arrays, interface), execution.report, execution.trace)
+            return Result(_named(arrays, interface), report, timeline)
         launch = Launch(module, flags, progress, jitter)
         interface = launch.interface
         if inputs is None:
@@ -98,15 +79,12 @@ def simulate(
                     raise StickwiseError(
                         f"'{division.name}': integer division by zero, which reaches {key}", division
                     )
-        return Result(_named(arrays, interface), _report(launch))
+        return Result(_named(arrays, interface), launch.report())
 
 
 def seeded(module: ir.Module, flags: Flags, seed: int) -> dict[str, Any]:
     with _guarded(module, flags):
-        if _is_lowered(module):
-            from .lowered import lowered_interface, lowered_shapes
-
-            interface = lowered_interface(module, flags.function)
+        if interface := lowered_interface(module, flags.function):
             return random_inputs(module, interface.arguments, lowered_shapes(interface), seed)
         launch = Launch(module, flags)
         return random_inputs(module, launch.interface.arguments, array_shapes(launch), seed)

@@ -1,5 +1,6 @@
 """A function and its options, decoded and ready to run over its grid."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from mlir import ir
 
 from ..dialects import (
+    SPYRE,
     Interface,
     Port,
     StickwiseError,
@@ -129,6 +131,17 @@ class Launch:
             machine.done += len(programs)
             machine.tick()
         return results or []
+
+    def report(self) -> dict[str, Any]:
+        memory = self.machine.memory
+        moved = memory.bytes_read + memory.bytes_written
+        return {
+            "cycles": math.ceil(moved / SPYRE.memory_bandwidth),
+            "memory_bytes": moved,
+            "bytes_read": memory.bytes_read,
+            "bytes_written": memory.bytes_written,
+            "model": "memory traffic only; lower the program for the cycle model",
+        }
 
 
 def is_packed(layout: Layout | None, interface: Interface) -> bool:

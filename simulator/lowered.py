@@ -1,34 +1,45 @@
-"""The host's side of a run of DFIR: every array goes to the address that the program records for it."""
+"""The host's side of a lowered program: every array goes to the address that the program records for it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from mlir import ir
 
-from ..dialects import Interface, Port, functions, read_interface
+from ..dialects import Interface, Port, entry_function, functions, operations, read_interface
 from ..indexing import STICK_BYTES
-from . import dataflow
 from .constant_addresses import blank, check_keys
-from .elements import Array, Shape, dtype_of
+from .elements import Array, Shape, check_size, dtype_of
 from .inputs import static_shape
-from .launch import is_packed, unbound
+from .launch import Flags, Launch, is_packed, unbound
 from .machine import Progress
+from .memory import Buffer
 from .placement import Placed, layout_of, place_pointer, place_tensor
-from .ports import as_array, key_of, scalar_for
+from .ports import as_array, key_of, label, scalar_for
 from .session import missing
 
 
-def lowered_interface(module: ir.Module, function: str | None) -> Interface:
-    """The recorded interface; for DFIR from elsewhere, one of the views at constant addresses."""
-    for candidate in functions(module):
-        interface = read_interface(candidate)
-        if interface is not None and function in (
-            None,
-            ir.StringAttr(candidate.attributes["sym_name"]).value,
-        ):
-            return interface
+def is_dataflow(module: ir.Module) -> bool:
+    """Told without importing the dataflow simulator, which a run of any other stage does not need."""
+    return any(op.name.startswith("dataflow.") for op in operations(module))
+
+
+def lowered_interface(module: ir.Module, function: str | None) -> Interface | None:
+    """The interface of a program whose arrays have fixed addresses; None for a source or a normal form.
+
+    DFIR from elsewhere records none, and gets one of its views at constant addresses.
+    """
+    recorded = [found for candidate in functions(module) if (found := read_interface(candidate))]
+    if recorded:
+        interface = recorded[0] if len(recorded) == 1 else read_interface(entry_function(module, function))
+        ports = [] if interface is None else [*interface.arguments, *interface.results, *interface.globals]
+        is_placed = any(port.capacity is not None for port in ports)
+        return interface if is_placed or is_dataflow(module) else None
+    if not is_dataflow(module):
+        return None
+    from . import dataflow
+
     ports = [
         Port(
             name=f"global@{view.address // dtype_of(view.element).itemsize}",
@@ -73,15 +84,37 @@ def _place(port: Port, array: Array, interface: Interface) -> Placed:
     return place_pointer(port, array, layout if is_packed(layout, interface) else None)
 
 
+def _run_addressed_ktir(launch: Launch, segments: Sequence[tuple[Port, Array]]) -> None:
+    """KTIR for IBM's scheduler finds its arrays at constant addresses, as DFIR does."""
+    memory, bytes_ = launch.machine.memory, np.dtype(np.uint8)
+    memory.elsewhere = Buffer("device memory outside the program's arrays", np.empty(0, bytes_))
+    regions = [(label(port), port.address or 0, data) for port, data in segments]
+    if (scratch := launch.function.attributes.get("stickwise.scratch")) is not None:
+        address, size = ir.DenseI64ArrayAttr(scratch)
+        check_size([size], 1, "its scratch memory")
+        regions.append(("scratch memory", address, np.full(size, 0xFF, bytes_)))
+    memory.globals = [(start, len(data), bytes_, Buffer(name, data, start)) for name, start, data in regions]
+    launch.run([])
+
+
+def _reserved(placed: Placed) -> Array:
+    """An array's bytes, and poison in the rest of its last stick."""
+    data = placed.bytes()
+    if data.flags.writeable and len(data) % STICK_BYTES == 0:
+        return data
+    return np.concatenate([data, np.full(-len(data) % STICK_BYTES, 0xFF, np.uint8)])
+
+
 def run_lowered(
     module: ir.Module,
     interface: Interface,
     inputs: Mapping[str, Any],
+    flags: Flags,
     *,
-    function: str | None,
     trace: bool,
     progress: Progress | None,
-) -> tuple[dict[str, Array], dataflow.Execution]:
+) -> tuple[dict[str, Array], dict[str, Any], dict[str, Any] | None]:
+    """The outputs, the report and the trace."""
     check_keys(inputs, interface.globals)
     scalars, arrays = [], {}
     for port in (*interface.arguments, *interface.globals):
@@ -100,12 +133,22 @@ def run_lowered(
     for port in interface.results:
         shape = () if port.kind == "scalar" else static_shape(port)
         arrays[f"result{port.position}"] = place_tensor(port, blank(port, shape), layout_of(port))
-    contents = {key: np.require(placed.bytes(), requirements="W") for key, placed in arrays.items()}
+    contents = {key: _reserved(placed) for key, placed in arrays.items()}
     segments = [
-        dataflow.Segment(placed.port.address, contents[key][: placed.port.capacity], placed.port.name)
+        (placed.port, contents[key][: placed.port.capacity])
         for key, placed in arrays.items()
         if placed.port.address is not None
     ]
-    execution = dataflow.execute(module, segments, scalars, function=function, trace=trace, progress=progress)
-    del segments
-    return {key: placed.recover(contents.pop(key)) for key, placed in arrays.items()}, execution
+    if is_dataflow(module):
+        from . import dataflow
+
+        memory = [dataflow.Segment(port.address or 0, data, port.name) for port, data in segments]
+        done = dataflow.execute(
+            module, memory, scalars, function=flags.function, trace=trace, progress=progress
+        )
+        report, timeline = done.report, done.trace
+    else:
+        launch = Launch(module, flags, progress)
+        _run_addressed_ktir(launch, segments)
+        report, timeline = launch.report(), None
+    return {key: placed.recover(contents[key]) for key, placed in arrays.items()}, report, timeline

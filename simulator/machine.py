@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
 from mlir import ir
 
 from ..indexing import Layout
@@ -43,7 +44,7 @@ class Machine:
         """Each program's coordinate on one axis of the grid. x varies fastest."""
         if self.extent(axis) == 1:
             return programs[:1] * 0
-        return programs // math.prod((self.grid or ())[:axis]) % self.extent(axis)
+        return np.asarray(programs // math.prod((self.grid or ())[:axis]) % self.extent(axis))
 
     def tick(self) -> None:
         """Note that a loop has gone round, or a structured op has started."""

@@ -16,7 +16,7 @@ def address_of(position: int) -> int:
 
 def owners(addresses: Array) -> Array:
     """The position of the argument that each address points into, or -1."""
-    return ((addresses + (1 << (SPACING_BITS - 1))) >> SPACING_BITS) - 1
+    return np.asarray((addresses - (1 << (SPACING_BITS - 1))) >> SPACING_BITS)
 
 
 class Buffer:
@@ -63,7 +63,10 @@ class Memory:
         # Each global's first byte, its size in bytes, its element type, and the buffer that holds it.
         self.globals: list[tuple[int, int, DType, Buffer]] = []
         self.scratchpads: dict[int, Buffer] = {}
-        self._fresh = Buffer("device memory")
+        # What every scratchpad holds at first: a byte address and the bytes there.
+        self.preloaded: list[tuple[int, Array]] = []
+        # Constant addresses outside every global.
+        self.elsewhere = Buffer("device memory")
         self.bytes_read = self.bytes_written = 0
 
     def locate(self, address: Array, dtype: DType, cores: Array | None = None) -> tuple[Buffer, Array]:
@@ -73,10 +76,16 @@ class Memory:
             nothing = Buffer("no array", np.empty(0, np.uint8))
             return self.arguments.get(position, nothing), address - address_of(position)
         if cores is not None:
-            core = uniform(cores)
-            return self.scratchpads.setdefault(core, Buffer(f"the scratchpad of core {core}")), address
+            return self._scratchpad(uniform(cores)), address
         buffer = self._global(address * dtype.itemsize, dtype)
         return buffer, address - buffer.start // dtype.itemsize
+
+    def _scratchpad(self, core: int) -> Buffer:
+        if core not in self.scratchpads:
+            buffer = self.scratchpads[core] = Buffer(f"the scratchpad of core {core}")
+            for start, data in self.preloaded:
+                buffer.elements(data.dtype, start, start + len(data) - 1)[start : start + len(data)] = data
+        return self.scratchpads[core]
 
     def _global(self, at: Array, dtype: DType) -> Buffer:
         # Later matches win: the nearest start, and above all the view's own element type.
@@ -86,4 +95,4 @@ class Memory:
             choice[(start <= at) & (at < start + max(size, 1))] = index
         if (index := uniform(choice)) >= 0:
             return ranked[index][3]
-        return self._fresh
+        return self.elsewhere

@@ -100,10 +100,12 @@ class Placed:
         return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
     def recover(self, data: Array) -> Array:
+        """The logical array, from bytes that start with it."""
         array = data.view(self.logical.dtype)
         if self.layout is not None:
-            array = unpack(array, _in_blocks(self.layout), self._blocks())
-        return array.reshape(self.logical.shape)
+            layout, blocks = _in_blocks(self.layout), self._blocks()
+            array = unpack(array[: math.prod(layout.physical_shape(blocks))], layout, blocks)
+        return array.reshape(-1)[: self.logical.size].reshape(self.logical.shape)
 
 
 def place_tensor(port: Port, array: Array, layout: Layout | None) -> Placed:

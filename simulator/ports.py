@@ -1,5 +1,6 @@
 """The caller's arrays and scalars: their keys, and the checks that they fit the function."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -37,11 +38,11 @@ class Outputs(Mapping[str, Array]):
 
 
 def by_key(inputs: Mapping[str, Any], ports: Sequence[Port]) -> dict[str, Any]:
-    """The inputs under `argN`. Keys of globals are passed on, as only a run finds them all."""
+    """The inputs under `argN`. Keys of constant addresses are passed on as they are."""
     keys = {port.name: key_of(port) for port in ports} | {key_of(port): key_of(port) for port in ports}
     found: dict[str, Any] = {}
     for name, value in inputs.items():
-        key = keys.get(name, name if str(name).startswith("global@") else None)
+        key = keys.get(name, name if re.fullmatch(r"(global|ct_local)@[0-9]{1,18}", str(name)) else None)
         if key is None:
             known = ", ".join(map(label, ports)) or "no inputs"
             raise Fault(f"the inputs hold '{name}', but the function takes {known}")

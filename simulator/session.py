@@ -9,7 +9,7 @@ from ..dialects import Port
 from ..indexing import Layout
 from ..indexing.packing import unpack
 from .batch import Value, shared
-from .constant_addresses import blank, check_keys, map_globals, views_by_global
+from .constant_addresses import blank, check_keys, map_globals, scratchpad_contents, views_by_global
 from .elements import Array, Fault, dtype_of
 from .inputs import pointer_shape
 from .launch import Launch
@@ -30,7 +30,7 @@ def _hidden_extents(port: Port, layout: Layout | None) -> list[int]:
 
 def _place(launch: Launch, port: Port, array: Array, views: list[Sighting]) -> Placed:
     layout, view = launch.memory_layout(port, views)
-    return place_pointer(port, array, layout, view and view.sizes, physical=launch.is_normal)
+    return place_pointer(port, array, layout, view.sizes if view else None, physical=launch.is_normal)
 
 
 def _tensor_results(launch: Launch, values: list[Value]) -> dict[str, Array]:
@@ -51,13 +51,14 @@ def _tensor_results(launch: Launch, values: list[Value]) -> dict[str, Array]:
                     f"{port.name} is {show_shape(array.shape)}, not {show_shape(shape)} in its layout"
                 )
             array = unpack(array, layout, shape)
-        results[f"result{port.position}"] = np.require(array, requirements="CW")
+        results[f"result{port.position}"] = np.require(array, requirements=["C", "W"])
     return results
 
 
 def run_function(launch: Launch, inputs: Mapping[str, Any]) -> dict[str, Array]:
     interface, memory = launch.interface, launch.machine.memory
     check_keys(inputs, interface.globals)
+    memory.preloaded = scratchpad_contents(inputs)
     arguments: list[Value] = launch.scalars(inputs)
     needs_views = interface.globals or any(
         port.kind == "pointer" and port.layout and (port.shape is None or None in port.shape)

@@ -78,8 +78,11 @@ class _Survey:
             return self.loop(step, operands) if self.matters(step) else []
         elif step.name == "scf.if":
             branches = zip(*[self.walk(block, []) for block in step.blocks], strict=False)
-            choices = [(operands[0], then, otherwise) for then, otherwise in branches]
-            return [None if any(x is None for x in choice) else np.where(*choice) for choice in choices]  # type: ignore[arg-type]
+            condition = operands[0]
+            return [
+                None if condition is None or a is None or b is None else np.where(condition, a, b)
+                for a, b in branches
+            ]
         elif step.name.endswith(".call"):
             return self.walk(step.blocks[0], operands)
         elif step.blocks and self.matters(step):

@@ -28,7 +28,7 @@ def contract(a: Array, b: Array, shape: Shape, reduced: Collection[int]) -> Arra
         stretch(x, tuple([shape[axis] if axis in reduced else n for axis, n in enumerate(x.shape)]))
         for x in (a, b)
     )
-    both, rows, columns, inner = [], [], [], []
+    both, rows, columns, inner = (list[int]() for _ in range(4))
     for axis, (in_a, in_b) in enumerate(zip(a.shape, b.shape, strict=True)):
         (inner if axis in reduced else both if in_a == in_b else rows if in_a > 1 else columns).append(axis)
     # The operands' own order in memory, as far as they agree on one, saves a transposing copy.

@@ -35,7 +35,7 @@ def block_shape(type_: ir.Type) -> tuple[int, ...]:
 
 
 def _axis(op: ir.Operation) -> int:
-    return ir.IntegerAttr(op.attributes["axis"]).value
+    return int(op.attributes["axis"].value)
 
 
 def _wide(offsets: Sequence[Array]) -> list[Array]:
