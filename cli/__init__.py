@@ -6,11 +6,11 @@ Nothing heavy is imported until a subcommand is chosen, so `--help` costs no mor
 import gc
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
 from .arguments import build_parser
-from .errors import report
 
 # As a shell reports a process that a signal ended: 128 + SIGINT, 128 + SIGPIPE.
 INTERRUPTED, BROKEN_PIPE = 130, 141
@@ -22,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = build_parser().parse_args(argv)
     except SystemExit as stop:
         return int(stop.code or 0)
+    args.sources = {}  # filled as files are read, for errors to quote
     module, _, function = args.handler.partition(":")
     try:
         status: int = getattr(importlib.import_module(f".{module}", __name__), function)(args)
@@ -34,7 +35,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("STICKWISE_TRACEBACK"):
             raise
-        report(error, args)
+        from .diagnostics import Printer
+
+        Printer(args.sources).exception(error)
         return 1
     return status
 
@@ -49,5 +52,9 @@ def console() -> None:
         sys.stderr.flush()
     except OSError:
         status = status or BROKEN_PIPE
+    if status == INTERRUPTED:
+        # Only a process that dies of the signal also stops the shell loop that it is part of.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
     # Every file is closed by now, and freeing the IR op by op would only delay the caller.
     os._exit(status)

@@ -11,6 +11,7 @@ examples:
   stickwise run softmax.dfir --inputs in.npz --outputs out.npz
   stickwise check model.mlir
   stickwise explain model.mlir --html model.html
+  stickwise opt model.mlir --canonicalize --stickwise-normalize --cse
 
 `stickwise COMMAND --help` lists a command's flags.
 """
@@ -45,6 +46,11 @@ EXAMPLES = {
   stickwise explain softmax.ttir --layout 'x=M, N @ stick'
   stickwise explain model.mlir --html model.html
   stickwise explain model.mlir --json | jq .
+""",
+    "opt": """\
+  stickwise opt model.mlir --canonicalize --stickwise-normalize --mlir-timing
+  stickwise opt model.mlir --pass-pipeline='builtin.module(stickwise-normalize,func.func(cse))'
+  stickwise opt errors.mlir --stickwise-normalize --split-input-file --verify-diagnostics
 """,
 }
 
@@ -85,6 +91,39 @@ class Version(argparse.Action):
         parser.exit()
 
 
+class Parser(argparse.ArgumentParser):
+    """A parser that can take flags as mlir-opt does: with one dash or two, and any unknown one a pass."""
+
+    takes_passes = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if not self.takes_passes:
+            return super().parse_known_args(args, namespace)
+        known, words, passes = self._option_string_actions, list[str](), list[str]()
+        for word in args:
+            flag = word.partition("=")[0]
+            is_value = bool(words) and words[-1] in known and known[words[-1]].nargs is None
+            if is_value or flag in known or word == "-" or not word.startswith("-"):
+                words.append(word)
+            elif f"-{flag}" in known:
+                words.append(f"-{word}")
+            else:
+                passes.append(word)
+        # An optional value is given only with `=`; otherwise the flag would swallow the file's name.
+        words = [f"{w}={known[w].const}" if w in known and known[w].nargs == "?" else w for w in words]
+        namespace, rest = super().parse_known_args(words, namespace)
+        namespace.passes = passes
+        return namespace, rest
+
+    def format_help(self) -> str:
+        if not self.takes_passes:
+            return super().format_help()
+        from .passes import describe_passes
+
+        flags, heading, examples = super().format_help().partition("examples:")
+        return f"{flags}{describe_passes()}\n\n{heading}{examples}"
+
+
 def scalar(text: str) -> int | float:
     if text.lower() in ("true", "false"):
         return int(text.lower() == "true")
@@ -120,7 +159,7 @@ def add_program_flags(parser: argparse.ArgumentParser, *, any_stick: bool = True
         help="make a scalar argument a constant (repeatable)")  # fmt: skip
     add("--data-layout", choices=("device", "host"), default="device",
         help="whether a laid-out descriptor's memory is in sticks (default) or in logical order")  # fmt: skip
-    add("--function", metavar="NAME", help="the entry function, in a module that has several")
+    add("--function", metavar="NAME", help="work on this function of the module, and no other")
     if any_stick:
         add("--allow-any-stick", action="store_true", help="accept sticks that are not 128 bytes")
 
@@ -139,14 +178,47 @@ def add_device_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", metavar="FILE", help="a ktdf_arch description (default: Spyre)")
 
 
+def add_pass_options(parser: argparse.ArgumentParser) -> None:
+    """All that our passes can be told, by `opt`'s flags or in a pass's own braces."""
+    add_device_flag(parser)
+    add_program_flags(parser)
+    add_numeric_flags(parser)
+
+
 def add_data_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--inputs", metavar="IN.npz", help="logical arrays and scalars by ARG (default: random data)")
     add("--seed", type=seed, default=0, metavar="N", help="seed of the random data (default: 0)")
 
 
-def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def add_opt_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("as in mlir-opt").add_argument
+    add(
+        "-p",
+        "--pass-pipeline",
+        metavar="PIPELINE",
+        help="our passes and upstream's, in MLIR's pipeline syntax",
+    )
+    add("--split-input-file", nargs="?", const="// -----", metavar="=MARKER",
+        help="treat each piece between `// -----` lines as a file of its own")  # fmt: skip
+    for flag, purpose in (
+        ("--verify-diagnostics", "check diagnostics against expected-error {{...}} comments"),
+        ("--mlir-print-ir-before-all", "print the IR to stderr before each pass"),
+        ("--mlir-print-ir-after-all", "print the IR to stderr after each pass"),
+        ("--mlir-print-ir-after-change", "the same, but only after a pass that changes it"),
+        ("--mlir-print-op-generic", "print the generic form"),
+        ("--mlir-print-debuginfo", "print locations"),
+        ("--mlir-timing", "print the time of each pass to stderr"),
+        ("--emit-bytecode", "write MLIR bytecode"),
+        ("--allow-unregistered-dialect", "accepted, and always so"),
+        ("--mlir-disable-threading", "accepted, and always so"),
+    ):
+        add(flag, action="store_true", help=purpose)
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        allow_abbrev=False,
         prog="stickwise",
         description="Compile Triton IR, KTIR and linalg to Spyre dataflow, and simulate it.",
         epilog=OVERVIEW,
@@ -155,17 +227,18 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=Version, nargs=0, help="print our version and MLIR's")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
 
-    def command(name: str, handler: str, summary: str) -> argparse.ArgumentParser:
+    def command(name: str, handler: str, summary: str, *, piped: bool = False) -> Parser:
         sub = commands.add_parser(
             name,
             help=summary,
             description=f"{summary[0].upper()}{summary[1:]}.",
-            usage="%(prog)s FILE [flags]",
+            usage=f"%(prog)s {'[FILE]' if piped else 'FILE'} [flags]",
             epilog=f"examples:\n{EXAMPLES[name]}{NOTATION}",
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
-        sub.add_argument("file", metavar="FILE", help="MLIR text or bytecode; - for standard input")
+        sub.add_argument("file", metavar="FILE", nargs="?" if piped else None, default="-",
+                         help="MLIR text or bytecode; - for standard input")  # fmt: skip
         sub.set_defaults(handler=handler)
         return sub
 
@@ -193,9 +266,7 @@ def build_parser() -> argparse.ArgumentParser:
     add_data_flags(check)
     check.add_argument("--until", choices=("normalize", "lower"), default="lower",
                        help="the last stage to check (default: lower)")  # fmt: skip
-    add_device_flag(check)
-    add_program_flags(check)
-    add_numeric_flags(check)
+    add_pass_options(check)
 
     explain = command("explain", "explain:explain", "show each value's layout, and why it has it")
     add_output_flag(explain)
@@ -204,4 +275,10 @@ def build_parser() -> argparse.ArgumentParser:
     form.add_argument("--html", nargs="?", const="-", metavar="OUT", help="write one self-contained page")
     add_program_flags(explain)
     add_numeric_flags(explain)
+
+    opt = command("opt", "opt:opt", "run chosen passes, ours and upstream's, as mlir-opt does", piped=True)
+    opt.takes_passes = True
+    add_output_flag(opt)
+    add_opt_flags(opt)
+    add_pass_options(opt)
     return parser

@@ -18,9 +18,8 @@ def normalize(args: argparse.Namespace) -> int:
 def lower(args: argparse.Namespace) -> int:
     from ..lowering import lower as lower_module
 
-    device = load_device(args)
-    program = lower_module(_normal_form(args), device=device, emit=args.emit, **options(args, *NUMERIC_FLAGS))
-    _emit(program, args)
+    module, device = _normal_form(args), load_device(args)
+    _emit(lower_module(module, device=device, emit=args.emit, **options(args, *NUMERIC_FLAGS)), args)
     return 0
 
 

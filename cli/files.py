@@ -4,26 +4,31 @@ import os
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import IO
 
 from .errors import CommandError
 
 STDIN_NAME = "<stdin>"
+CHUNK_BYTES = 1 << 20
 
 
 def display_name(path: str) -> str:
     return STDIN_NAME if path == "-" else path
 
 
-def read_bytes(path: str) -> bytes:
+def read_bytes(path: str, limit: int) -> bytes:
+    """The file's bytes. Reading stops past the limit, so an endless stream is refused too."""
+    data = bytearray()
     try:
-        if path == "-":
-            return sys.stdin.buffer.read()
-        with open(path, "rb") as file:
-            return file.read()
+        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+            while len(data) <= limit and (chunk := file.read(CHUNK_BYTES)):
+                data += chunk
     except OSError as error:
         raise CommandError(f"cannot read: {error.strerror}", display_name(path)) from None
+    if len(data) > limit:
+        raise CommandError(f"the file is larger than the limit of {limit >> 20} MB", display_name(path))
+    return bytes(data)
 
 
 @contextmanager

@@ -12,14 +12,44 @@ PROGRAM_FLAGS = ("layouts", "grid", "bind", "data_layout", "allow_any_stick")
 NUMERIC_FLAGS = ("assume_no_nan", "narrow_f64")
 
 
-def load_module(args: argparse.Namespace) -> ir.Module:
-    # Kept for error messages: standard input cannot be read a second time.
-    args.source = read_bytes(args.file)
-    return dialects.parse(args.source, filename=display_name(args.file))
+def read_source(path: str, args: argparse.Namespace) -> bytes:
+    data = args.sources[display_name(path)] = read_bytes(path, dialects.MAX_FILE_BYTES)
+    return data
+
+
+def load_module(
+    args: argparse.Namespace, data: bytes | None = None, *, value_names: bool = False
+) -> ir.Module:
+    """The program, or the piece `data` of it, with only the function that the command line names."""
+    data = read_source(args.file, args) if data is None else data
+    module = dialects.parse(data, filename=display_name(args.file), value_names=value_names)
+    if args.function:
+        _keep_only(module, args.function)
+    return module
+
+
+def _keep_only(module: ir.Module, name: str) -> None:
+    """Erase every function that `name` does not call, directly or not."""
+    pending = [dialects.entry_function(module, name)]
+    unused = {
+        ir.StringAttr(function.attributes["sym_name"]).value: function
+        for function in dialects.functions(module)
+        if function != pending[0]
+    }
+    while pending:
+        for op in dialects.operations(pending.pop()):
+            for key in op.attributes:
+                symbol = op.attributes[key]
+                if isinstance(symbol, ir.FlatSymbolRefAttr) and symbol.value in unused:
+                    pending.append(unused.pop(symbol.value))
+    for function in unused.values():
+        function.erase()
 
 
 def load_device(args: argparse.Namespace) -> "dialects.Device | None":
-    return dialects.read_device(read_bytes(args.device).decode("utf-8-sig")) if args.device else None
+    if not args.device:
+        return None
+    return dialects.read_device(read_source(args.device, args), filename=display_name(args.device))
 
 
 def options(args: argparse.Namespace, *names: str) -> dict[str, Any]:
