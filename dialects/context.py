@@ -11,7 +11,9 @@ _TEXT_PER_CONTEXT = 32 << 20
 
 def new_context() -> ir.Context:
     """A context in which the ops that we build are registered, and those of Spyre's dialects allowed."""
-    context = ir.Context(load_on_create_dialects=_LOADED)  # type: ignore[call-arg]
+    context = ir.Context(load_on_create_dialects=[])  # type: ignore[call-arg]
+    for dialect in _LOADED:
+        context.get_dialect_descriptor(dialect)  # loads it, without importing its Python module
     context.allow_unregistered_dialects = True
     # Python passes hold the interpreter's lock, so threads would only add the cost of their own locks.
     context.enable_multithreading(False)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from mlir import ir
 
 from .affine import box_set
-from .syntax.directives import DYNAMIC
+from .syntax.definition import DYNAMIC
 from .types import access_tile_shape, access_tile_type, future_type, make_future_type
 from .views import Op, create, named_operands
 

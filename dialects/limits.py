@@ -11,6 +11,8 @@ MAX_FILE_BYTES = 256 << 20
 MAX_NESTING = 100
 MAX_RANK = 24
 MAX_AFFINE_OPERATORS = 1000
+MAX_ALIAS_DEPTH = 1000
+MAX_ALIAS_PARTS = 10_000
 
 _STRING = re.compile(STRING)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"([{<>}])"))
@@ -19,6 +21,9 @@ _BRACKET = re.compile(r"->|[<>]=|([(\[{<])|([)\]}>])")
 _HIGH_RANK = re.compile(rf"x\s*+(?:\[?[\d?]++\]?\s*+x\s*+){{{MAX_RANK}}}")
 _NOT_OPERATORS = bytes(set(range(256)) - set(b"+-*,:=\x01"))
 _OPERATORS = bytes.maketrans(b"-*\x01", b"+++")
+_ALIAS = re.compile(r"[#!][A-Za-z_][\w$-]*+")
+_ALIAS_DEFINITION = re.compile(rf"({_ALIAS.pattern})\s*+=\s*+")
+_NEXT_OP = re.compile(r"\b(?:module|func)\b|%")
 
 
 def _check_nesting(text: str, code: bytes) -> None:
@@ -47,6 +52,30 @@ def _check_expressions(text: str, code: bytes) -> None:
             )
 
 
+def _openers(text: str) -> int:
+    return text.count("(") + text.count("[") + text.count("{") + text.count("<")
+
+
+def _check_aliases(text: str) -> None:
+    """A few lines of aliases, each made of the one before, can spell an attribute larger than any file."""
+    sizes: dict[str, tuple[int, int]] = {}
+    pieces = _ALIAS_DEFINITION.split(text)
+    for name, following in zip(pieces[1::2], pieces[2::2], strict=True):
+        line = following.partition("\n")[0]
+        closers = sum(map(line.count, ")]}>")) - line.count("->") - line.count(">=")
+        ends_here = closers >= _openers(line) > 0 and not following[len(line) :].lstrip().startswith(
+            ("->", ":")
+        )
+        value = line if ends_here else _NEXT_OP.split(following, 1)[0]
+        inner = [sizes[used] for used in _ALIAS.findall(value) if used in sizes]
+        depth = max([depth for depth, _ in inner], default=0) + min(_openers(value), MAX_NESTING)
+        sizes[name] = depth, 1 + sum([parts for _, parts in inner])
+        if depth > MAX_ALIAS_DEPTH or sizes[name][1] > MAX_ALIAS_PARTS:
+            limits = f"{MAX_ALIAS_DEPTH} levels and {MAX_ALIAS_PARTS} parts"
+            at = next(found.start() for found in _ALIAS_DEFINITION.finditer(text) if found[1] == name)
+            raise Malformed(f"the alias {name} stands for more than the limit of {limits}", at)
+
+
 def check_limits(text: str) -> None:
     """Refuses text, without its comments, that is past a limit."""
     if '"' in text:
@@ -54,5 +83,6 @@ def check_limits(text: str) -> None:
     code = text.encode()
     _check_nesting(text, code)
     _check_expressions(text, code)
+    _check_aliases(text)
     if found := _HIGH_RANK.search(text):
         raise Malformed(f"this type has more dims than the limit of {MAX_RANK}", found.start())

@@ -14,6 +14,7 @@ from .verifier import FUNCTIONS, operations
 _INSIDE = rf'(?:[^()"]++|{STRING}|\({{}}\))*+'
 _NESTED = _INSIDE.format(_INSIDE.format(_INSIDE.format(rf'(?:[^()"]++|{STRING})*+')))
 _LOCATION = re.compile(rf"{STRING}|[=,\[(]\s*+loc\b|(?<![\w.%#!@^$-])(loc\s*+\()({_NESTED}\))?")
+_ANY_LOCATION = re.compile(r"loc\s*+\(")
 _PARENTHESIS = re.compile(rf"{STRING}|[()]")
 _ARGUMENT = re.compile(SSA_NAME)
 _RESULT = re.compile(rf"({SSA_NAME})(?::\d+)?(?:\s*,\s*{SSA_NAME}(?::\d+)?)*\s*=\s*\Z")
@@ -31,6 +32,8 @@ def _closer(text: str, offset: int) -> int:
 
 def without_locations(text: str) -> str:
     """`text` with blanks for the locations that follow ops and arguments. All else stays where it is."""
+    if not _ANY_LOCATION.search(text):
+        return text
     pieces, done = [], 0
     for found in _LOCATION.finditer(text):
         if found[1] and found.start() >= done:
@@ -51,10 +54,14 @@ class Placer:
         self._value_names = value_names
         self._kept: dict[ir.Attribute, bool] = {}
 
-    def locate(self, parsed: ir.Location, recorded: ir.Location | None) -> ir.Location:
+    def locate(self, parsed: ir.Location, recorded: ir.Location | None, wrapped: bool = False) -> ir.Location:
         """The user's position for one that MLIR's parser gave, fused with what the file recorded there."""
         context = parsed.context
-        at = self._columns.original(parsed.start_line, parsed.start_col) if parsed.is_a_file() else (1, 1)
+        at = (
+            self._columns.original(parsed.start_line, parsed.start_col, wrapped)
+            if parsed.is_a_file()
+            else (1, 1)
+        )
         here = ir.Location.file(self.filename, *at, context=context)
         if recorded is None or recorded == parsed:
             return here
@@ -62,6 +69,10 @@ class Placer:
         if key not in self._kept:
             self._kept[key] = is_in_mlir_file(recorded)
         return recorded if self._kept[key] else ir.Location.fused([here, recorded], context=context)
+
+    def _is_right(self, parsed: ir.Location) -> bool:
+        at = parsed.start_line, parsed.start_col
+        return self._columns.original(*at) == at and parsed.filename == self.filename
 
     def _named(self, location: ir.Location, parsed: ir.Location, result: bool) -> ir.Location:
         if not parsed.is_a_file() or source_name(location):
@@ -94,6 +105,6 @@ class Placer:
             parsed = twin.location
             if len(op.regions):
                 self._arguments(op, twin)
-            if parsed.is_a_file():
+            if parsed.is_a_file() and (bare or self._value_names or not self._is_right(parsed)):
                 location = self.locate(parsed, op.location if bare else None)
                 op.location = self._named(location, parsed, True) if self._value_names else location

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Iterator, Mapping
 from numbers import Integral, Real
@@ -120,6 +119,8 @@ class _Source:
         for position, name in enumerate(self.names):
             if key in (name, f"arg{position}"):
                 return position
+        import difflib
+
         known = [*self.names, *others]
         close = difflib.get_close_matches(key, known, 1)
         raise StickwiseError(

@@ -9,10 +9,9 @@ from mlir import ir
 from .context import shared_context
 from .errors import StickwiseError
 from .limits import MAX_FILE_BYTES, check_limits
-from .ops import DIALECTS
+from .ops import DIALECTS, announce_to_bindings
 from .placement import Placer, without_locations
 from .syntax.columns import Columns
-from .syntax.reader import Reader
 from .syntax.scanner import STRING, Malformed, read_aliases
 from .syntax.spellings import canonical_spellings
 from .syntax.writer import custom_form
@@ -49,12 +48,15 @@ def parse(
     try:
         check_limits(text)
         if ours:
+            from .syntax.reader import Reader  # a file in upstream dialects alone is spared this import
+
+            announce_to_bindings()
             text = canonical_spellings(text, read_aliases(text))
             text = Reader(text, read_aliases(text)).rewrite()
     except Malformed as error:
         raise refusal(error, text) from None
     placer = Placer(filename, Columns(original, text), value_names)
-    module = _read(text, placer, context, moved=ours or value_names or not text.isascii())
+    module = _read(text, placer, context, moved=text != original or value_names or not text.isascii())
     if ours:
         verify(module)
     return module
@@ -104,7 +106,7 @@ def _native(text: str, filename: str, context: ir.Context) -> tuple[ir.Module, b
 
 def _read(text: str, placer: Placer, context: ir.Context, moved: bool) -> ir.Module:
     """Reads generic text. One that has locations is read without them too, to learn where its ops stand."""
-    bare = without_locations(text) if "loc" in text else text
+    bare = without_locations(text)
     try:
         placed, named = _native(bare, placer.filename, context)
     except ir.MLIRError as error:
@@ -136,8 +138,8 @@ def _refusal(
             twin = StickwiseError.from_mlir(again)
             recorded = twin.location if twin.python_position and twin.message == found.message else None
     where = found.location or ir.Location.unknown(context)
-    notes = [(text, place and placer.locate(place, None)) for text, place in found.notes]
-    return StickwiseError(message, placer.locate(where, recorded), notes)
+    notes = [(text, place and placer.locate(place, None, wrapped=True)) for text, place in found.notes]
+    return StickwiseError(message, placer.locate(where, recorded, wrapped=True), notes)
 
 
 def to_text(

@@ -12,6 +12,8 @@ from .ops.parts import Parts
 
 FUNCTIONS = ("func.func", "tt.func")
 
+_CLOSED_DIALECTS = tuple(f"{dialect}." for dialect in DIALECTS if dialect not in OPEN_DIALECTS)
+_TERMINATED = ("func.", "scf.", "linalg.", "tensor.", "affine.")
 _ADVANCE, _SKIP = ir.WalkResult.ADVANCE, ir.WalkResult.SKIP
 
 
@@ -40,9 +42,21 @@ def _check_order(op: ir.Operation, value: ir.Value) -> None:
     raise StickwiseError(f"'{op.name}' op uses a value before its definition", op, [("defined here", owner)])
 
 
+def _check_isolation(root: ir.Module | ir.Operation | ir.OpView) -> None:
+    for op in operations(root, stop_at=FUNCTIONS):
+        for user in [use.owner.operation for result in op.results for use in result.uses]:
+            around = user.parent
+            while around is not None and around.name != "tt.func":
+                around = around.parent
+            if around is not None:
+                raise StickwiseError(f"'{user.name}' op uses a value from outside its function", user)
+
+
 def verify(root: ir.Module | ir.Operation | ir.OpView) -> None:
     """Raises at the first malformed op of our dialects. `parse` has done this for what it returns."""
     defined: set[ir.Value] = set()
+    sound: set[tuple[object, ...]] = set()
+    ours_before = None
     for op in operations(root):
         name = op.name
         operands = list(op.operands)
@@ -53,12 +67,25 @@ def verify(root: ir.Module | ir.Operation | ir.OpView) -> None:
                     defined.add(value)
         results = list(op.results)
         defined.update(results)
-        dialect = name.partition(".")[0]
-        if dialect not in DIALECTS:
-            continue
         definition = definition_of(name)
         if definition is None:
-            if dialect not in OPEN_DIALECTS:
+            if name.startswith(_CLOSED_DIALECTS):
                 raise StickwiseError(f"unknown op '{name}'", op)
-        elif fault := Parts(op, definition, operands, results).fault():
+            # Stock MLIR takes any op that it does not know for a terminator.
+            if ours_before and name.startswith(_TERMINATED) and ours_before.parent == op:
+                raise StickwiseError(
+                    f"'{name}' op: its body ends in '{ours_before.name}', with no terminator", op
+                )
+            ours_before = None
+            continue
+        ours_before = op
+        if definition.stands_alone:
+            types = [value.type for value in operands + results]
+            key = (name, len(results), len(op.regions), *types, *op.attributes.items())
+            if key in sound:
+                continue
+            sound.add(key)
+        if fault := Parts(op, definition, operands, results).fault():
             raise StickwiseError(f"'{name}' op: {fault}", op)
+    if root.operation.name == "builtin.module":
+        _check_isolation(root)

@@ -8,7 +8,7 @@ from typing import Any
 
 from mlir import ir
 
-from .ops import definition_of
+from .ops import announce_to_bindings, definition_of
 from .ops.parts import operand_groups
 from .syntax.definition import SEGMENTS, OpDef
 
@@ -52,6 +52,7 @@ def create(
     **operands: ir.Value | Sequence[ir.Value] | None,
 ) -> ir.Operation:
     """Builds a declared op from its operands by name, with its segment sizes and an empty region if it has one."""
+    announce_to_bindings()
     definition = _definition(name)
     given = [operands.pop(group.name, None) for group in definition.operands]
     assert not operands, f"{name} has no operands {list(operands)}"

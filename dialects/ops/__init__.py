@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 
 from ..syntax.definition import OpDef
 
-_TABLES = {
-    "tt": "triton",
-    "tts": "triton_spyre",
-    "ktdp": "ktdp",
-    "spyreop": "spyreop",
-    "dataflow": "dataflow",
-    "agen": "dataflow",
-    "uniform": "dataflow",
-    "symbol": "dataflow",
-    "vectorchain": "vectorchain",
-    "ktdf_arch": "arch",
-}
-DIALECTS = tuple(_TABLES)
+DIALECTS = (
+    "tt",
+    "tts",
+    "ktdp",
+    "spyreop",
+    "dataflow",
+    "agen",
+    "uniform",
+    "symbol",
+    "vectorchain",
+    "ktdf_arch",
+)
 # Of these we declare only a part. Another op of theirs is kept, for the stage that meets it to refuse.
 OPEN_DIALECTS = ("tt", "dataflow", "agen", "uniform", "symbol", "vectorchain")
 
@@ -37,10 +36,23 @@ OLD_NAMES = {
 
 
 @cache
-def _table(module: str) -> dict[str, OpDef]:
-    return {definition.name: definition for definition in import_module(f".{module}", __name__).OPS}
+def _table(dialect: str) -> dict[str, OpDef]:
+    return {definition.name: definition for definition in import_module(f".{dialect}", __name__).OPS}
 
 
+@lru_cache(maxsize=1024)
 def definition_of(name: str) -> OpDef | None:
-    module = "triton_spyre" if name == "tt.inter_tile_reduce" else _TABLES.get(name.partition(".")[0])
-    return _table(module).get(name) if module else None
+    dialect = "tts" if name == "tt.inter_tile_reduce" else name.partition(".")[0]
+    return _table(dialect).get(name) if dialect in DIALECTS else None
+
+
+@cache
+def announce_to_bindings() -> None:
+    """Tells the bindings that this package has a module for each of our dialects.
+
+    They look for one whenever they wrap an op, and remember only a search that succeeded. One that fails
+    costs a hundred times as much as the wrapping.
+    """
+    from mlir._mlir_libs import _mlir
+
+    _mlir.globals.append_dialect_search_prefix(__name__)

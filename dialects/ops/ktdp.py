@@ -8,8 +8,8 @@ from mlir import ir
 
 from ..affine import box_bounds, set_arity
 from ..markers import MARKER, marker_attribute_fault
-from ..syntax.definition import OpDef
-from ..syntax.directives import DYNAMIC, Ignored, IndirectSubscripts, MixedList, Subscripts
+from ..syntax.definition import DYNAMIC, OpDef
+from ..syntax.directives import Ignored, IndirectSubscripts, MixedList, Subscripts
 from ..syntax.kinds import ANY, BOOL, I64_ARRAY, MAP, SET, Kind, array_of, enum
 from ..types import access_tile_shape, future_type, runtime_argument_type, shape_of
 from .parts import Parts, listed
@@ -122,6 +122,8 @@ def _runtime_extract(op: Parts) -> str | None:
     assert described is not None
     wanted = ("value", "granularity", "upperbound")[op.value("kind")]
     if wanted != "value":
+        if not isinstance(op.type("result"), ir.IndexType):
+            return f"the {wanted} is an index, not {op.type('result')}"
         return None if wanted in described[1] else f"{op.type('argument')} states no {wanted}"
     return (
         None
@@ -200,8 +202,10 @@ OPS = [
         region=True, terminator="ktdp.region_terminator",
     ),
     OpDef("ktdp.region_terminator", "", "{attrs}", parents=("ktdp.construct_indirect_access_tile",)),
-    OpDef("ktdp.load", "tile:tile -> data:ranked", " $tile{attrs} : " + _TILE + " -> &data", check=_transfer),
-    OpDef("ktdp.store", "data:ranked tile:tile", " $data, $tile{attrs} : &data, " + _TILE, check=_transfer),
+    OpDef("ktdp.load", "tile:tile -> data:ranked", " $tile{attrs} : " + _TILE + " -> &data",
+          check=_transfer, contextual=True),
+    OpDef("ktdp.store", "data:ranked tile:tile", " $data, $tile{attrs} : &data, " + _TILE,
+          check=_transfer, contextual=True),
     OpDef("ktdp.runtime_arg_extract", "argument:runtime -> result:scalar",
           " @kind from $argument{attrs} : &argument<!ktdp.runtime_arg> -> &result",
           {"kind": enum("value granularity upperbound")}, _runtime_extract),

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from mlir import ir
 
-from ..syntax.definition import OpDef, OpText
-from ..syntax.formats import Aliases, Element, Unprintable
+from ..syntax.definition import OpDef, OpText, Unprintable
+from ..syntax.formats import Aliases, Element
 from ..syntax.kinds import F32, FLOAT, INT, keyword
 from ..syntax.reader import Reader
 from .parts import Parts

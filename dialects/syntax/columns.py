@@ -9,6 +9,7 @@ from ..ops import OLD_NAMES
 
 _TOKEN = re.compile(r'"?([%@#!^]?[\w$.]+)"?|(\S)')
 _WRAPPED_LINES = 20
+_SHORT = 400  # comparing longer prefixes would take quadratic time on a file that is one line
 
 
 def _tokens(line: str) -> list[tuple[int, str]]:
@@ -52,13 +53,16 @@ class Columns:
                 places.setdefault(token, []).append(offset)
         return self._places[line]
 
-    def original(self, line: int, byte_column: int) -> tuple[int, int]:
-        """The line and column in the user's text, for a position as MLIR counts it."""
+    def original(self, line: int, byte_column: int, wrapped: bool = False) -> tuple[int, int]:
+        """The line and column in the user's text, for a position as MLIR counts it.
+
+        With `wrapped`, the token may be inside an op, and so have come from one of its later lines.
+        """
         if not 0 < line <= len(self._old_lines):
             return min(max(line, 1), len(self._old_lines)), 1
         new, offset = self._offset(line, byte_column)
         old = self._old_lines[line - 1]
-        if new == old or (offset < 200 and old.startswith(new[:offset]) and old[offset - 1 : offset] == " "):
+        if new is old or (offset < _SHORT and old[:offset] == new[:offset]):
             return line, offset + 1
         if line not in self._moved:
             seen: dict[str, int] = {}
@@ -67,7 +71,8 @@ class Columns:
                 seen[token] = seen.get(token, -1) + 1
                 moved[at] = token, seen[token]
         token, occurrence = self._moved[line].get(offset, ("", 0))
-        for candidate in range(line, min(line + _WRAPPED_LINES * (len(token) > 1), len(self._old_lines)) + 1):
+        last = min(line + _WRAPPED_LINES, len(self._old_lines)) if wrapped and len(token) > 1 else line
+        for candidate in range(line, last + 1):
             if places := self._places_in(candidate).get(token):
                 return candidate, places[min(occurrence, len(places) - 1)] + 1
         return line, len(old) - len(old.lstrip()) + 1

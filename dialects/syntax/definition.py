@@ -7,17 +7,21 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from .kinds import Kind
-
 if TYPE_CHECKING:
     from ..ops.parts import Parts
     from .formats import Element
+    from .kinds import Kind
 
 T = TypeVar("T")
 Texts = dict[str, list[str]]
 
+DYNAMIC = -(2**63)  # an extent that is not known, as MLIR stores it
 SEGMENTS = "operandSegmentSizes"
 _EXACT_TYPES = ("i32", "i64", "index")
+
+
+class Unprintable(Exception):
+    """The custom form cannot express this op, which then keeps its generic form."""
 
 
 class Group(NamedTuple):
@@ -72,6 +76,12 @@ class OpDef:
     region: bool = False
     terminator: str | None = None  # the op that ends the region, if the custom form leaves it out
     parents: tuple[str, ...] = ()  # of a terminator: the ops whose regions it may end
+    contextual: bool = False  # whether `check` looks at other ops
+
+    @cached_property
+    def stands_alone(self) -> bool:
+        """Whether the op's own types and attributes settle if it is well formed."""
+        return not (self.region or self.parents or self.contextual)
 
     @cached_property
     def operands(self) -> tuple[Group, ...]:

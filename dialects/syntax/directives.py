@@ -8,15 +8,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from .definition import OpText
-from .formats import Aliases, Dictionary, Element, Unprintable, take_region
+from .definition import DYNAMIC, OpText, Unprintable
+from .formats import Aliases, Dictionary, Element, take_region
 from .kinds import NAME
 from .scanner import INTEGER, OPERAND, SSA_NAME, Malformed, Scanner
 
 if TYPE_CHECKING:
     from .reader import Reader
-
-DYNAMIC = -(2**63)
 
 _SUBSCRIPT_OPERAND = re.compile(rf"symbol\s*\(\s*({OPERAND.pattern})\s*\)|({OPERAND.pattern})|\b[ds]\d+\b")
 _MAP = re.compile(r"affine_map<\(([^)]*)\)(?:\[([^\]]*)\])? -> \((.*)\)>")

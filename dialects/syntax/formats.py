@@ -18,7 +18,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from .definition import Group, OpDef, OpText, divide
+from .definition import Group, OpDef, OpText, Unprintable, divide
 from .kinds import Kind
 from .scanner import Malformed, dictionary_text
 from .spellings import read_parameters, unpaired
@@ -27,10 +27,6 @@ if TYPE_CHECKING:
     from .reader import Reader
 
 Aliases = Mapping[str, str]
-
-
-class Unprintable(Exception):
-    """The custom form cannot express this op, which then keeps its generic form."""
 
 
 class Element(ABC):

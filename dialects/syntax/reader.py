@@ -10,16 +10,26 @@ from collections.abc import Mapping
 
 from ..ops import DIALECTS, OLD_NAMES, definition_of
 from .definition import SEGMENTS, OpDef, OpText
-from .scanner import SSA_NAME, STRING, Malformed, Scanner, dictionary_text
+from .scanner import OPERAND, SSA_NAME, STRING, Malformed, Scanner, dictionary_text
 
 _NAME = rf"(?:{'|'.join(DIALECTS)})\.[\w.]++"
-_NOT_A_KEY = r"(?!\s*[=,])"
-_STOPS = (
-    rf'"(?P<generic>{_NAME})"(?=\s*\()|{STRING}|[{{}}]|(?<![\w.%#!@^$-])(?P<custom>{_NAME}{{}}){_NOT_A_KEY}'
-)
-_STOP = re.compile(_STOPS.replace("++{})", "++)"))
+# A generic op is left as it is, unless it has properties or an old name.
+_GENERIC = rf'"(?:{"|".join(map(re.escape, OLD_NAMES))})"\s*+\(|"{_NAME}"\s*+\([^():]*+\)\s*+<'
+
+
+def _stop_pattern(custom: str) -> str:
+    """Passes over whole words and strings, up to a brace or the name of an op that must be rewritten."""
+    custom = rf"(?:{custom})(?![\w.$]|\s*+[=,])"
+    passed = rf'[^"{{}}\w%#!@^]++|[%#!@^][\w.$-]*+|(?!{custom})[\w.$]++|(?!{_GENERIC}){STRING}'
+    return rf'(?:{passed})*+(?:(?P<custom>{custom})|(?P<generic>"{_NAME}")|(?P<other>.))'
+
+
+_STOP = _stop_pattern(_NAME)
 # Inside a device, its dialect's name may be left out.
-_DEVICE_STOP = _STOPS.replace("++{})", r"++|(?:memory|exec_unit|group|switch|datapath|yield|patterns)\b)")
+_DEVICE_STOP = _stop_pattern(_NAME + "|memory|exec_unit|group|switch|datapath|yield|patterns")
+_OPERANDS = re.compile(f"({OPERAND.pattern})")
+_LINE = re.compile(r"([^\n]*+)\s*+(.?)")
+_LONGEST_LINE = 4000
 _DEVICE_REGIONS = ("ktdf_arch.device", "ktdf_arch.group")
 
 
@@ -29,42 +39,40 @@ class Reader(Scanner):
     def __init__(self, text: str, aliases: Mapping[str, str]) -> None:
         super().__init__(text, aliases)
         self.entry: list[tuple[int, str]] = []
+        self._templates: dict[tuple[str | int, ...], str] = {}
         self._written_to = 0  # the offset on whose line the output of the current op stands
 
-    def rewrite(self, stop: re.Pattern[str] = _STOP, opener: int | None = None) -> str:
+    def rewrite(self, stop: str = _STOP, opener: int | None = None) -> str:
         """The text from here to the brace that closes `opener`, or to the end of the file."""
-        text, pieces, depth = self.text, [], 0
+        text, pieces, depth, next_stop = self.text, [], 0, re.compile(stop).match
         done = offset = self.end
-        while found := stop.search(text, offset):
-            offset, form = found.end(), found.lastgroup
-            if form:
-                name = found[form] if "." in found[form] else f"ktdf_arch.{found[form]}"
+        while found := next_stop(text, offset):
+            form = found.lastgroup or ""
+            word, start, offset = found[form], found.start(form), found.end()
+            if form != "other":
+                name = word.strip('"') if "." in word else f"ktdf_arch.{word}"
                 name = OLD_NAMES.get(name, name)
                 definition = definition_of(name)
                 if form == "custom" and definition is None:
                     continue  # an attribute's name, or else an op that MLIR will report
                 self.move(offset)
-                pieces += text[done : found.start()], self._op(name, definition, form, found.start())
+                pieces += text[done:start], self._op(name, definition, form, start)
                 done = offset = self.end
-            elif found[0] == "{":
+            elif word == "{":
                 depth += 1
-            elif found[0] == "}":
+            elif word == "}":
                 depth -= 1
                 if depth < 0 and opener is not None:
                     self.move(offset)
-                    return "".join([*pieces, text[done : found.start()]])
+                    return "".join([*pieces, text[done:start]])
         if opener is not None:
             raise Malformed("this '{' is never closed", opener)
-        return "".join([*pieces, text[done:]])
+        return "".join([*pieces, text[done:]]) if pieces else text
 
     def _op(self, name: str, definition: OpDef | None, form: str, start: int) -> str:
         self._written_to = start
         try:
-            text = (
-                self._custom(definition)
-                if definition and form == "custom"
-                else self._generic(name, definition)
-            )
+            text = self._remembered(definition) if definition and form == "custom" else self._generic(name)
         except _InnerFault:
             raise
         except Malformed as error:
@@ -75,6 +83,28 @@ class Reader(Scanner):
         lines = "\n" * self.text.count("\n", self._written_to, offset)
         self._written_to = offset
         return lines
+
+    def _remembered(self, definition: OpDef) -> str:
+        """`_custom`, done once for all one-line ops that differ only in the names of their operands."""
+        start = self.end
+        line, following = _LINE.match(self.text, start, start + _LONGEST_LINE).groups()  # type: ignore[union-attr]
+        if definition.region or not following:
+            return self._custom(definition)
+        line = line.partition(" loc(")[0].rstrip()
+        parts = _OPERANDS.split(line)
+        names = parts[1::2]
+        # The next line's first character settles whether the op goes on there.
+        key = (definition.name, following, *parts[::2], *map(names.index, names))
+        if template := self._templates.get(key):
+            self.move(start + len(line))
+            return template.format(*names)
+        text = self._custom(definition)
+        if self.end == start + len(line):
+            pieces = _OPERANDS.split(text.replace("{", "{{").replace("}", "}}"))
+            if set(pieces[1::2]) <= set(names):
+                pieces[1::2] = [f"{{{names.index(name)}}}" for name in pieces[1::2]]
+                self._templates[key] = "".join(pieces)
+        return text
 
     def _custom(self, definition: OpDef) -> str:
         start, op = self.offset, OpText(definition)
@@ -100,7 +130,7 @@ class Reader(Scanner):
         regions = [op.region or "{}"] if definition.region else []
         return _generic_text(definition.name, operands, regions, op.attributes, inputs, outputs)
 
-    def _generic(self, name: str, definition: OpDef | None) -> str:
+    def _generic(self, name: str) -> str:
         """The op again, with its properties among its attributes, where the bindings can reach them."""
         operands = self.enclosed("(", self.operand)
         attributes: dict[str, str] = {}
@@ -113,8 +143,6 @@ class Reader(Scanner):
         self.expect(":")
         inputs = self.enclosed("(", self.type)
         self.expect("->")
-        if definition and definition.region and not regions:
-            regions = ["{}"]
         return _generic_text(name, operands, regions, attributes, inputs, self.result_types())
 
     def _label(self, arguments: list[tuple[int, str]]) -> str:
@@ -124,7 +152,7 @@ class Reader(Scanner):
         opener, entry, self.entry = self.offset, self.entry, []
         self.expect("{")
         head = "{" + (self._label(entry) if entry else "") + self._lines_to(opener)
-        body = self.rewrite(re.compile(_DEVICE_STOP) if name in _DEVICE_REGIONS else _STOP, opener)
+        body = self.rewrite(_DEVICE_STOP if name in _DEVICE_REGIONS else _STOP, opener)
         self._written_to = self.end
         return head + body + "}"
 

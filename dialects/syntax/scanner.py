@@ -9,7 +9,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-SSA_NAME = r"%(?:\d+|[A-Za-z_$.-][\w$.-]*?(?=->|[^\w$.-]|\Z))"
+SSA_NAME = r"%(?:\d++|(?:[\w$.]++|-(?!>))++)"
 OPERAND = re.compile(SSA_NAME + r"(?:#\d+)?")
 KEYWORD = re.compile(r"[A-Za-z_][\w$.]*")
 QUOTED = re.compile(STRING)

@@ -9,14 +9,14 @@ from __future__ import annotations
 import re
 
 from ..ops import DIALECTS, definition_of
-from .definition import SEGMENTS, OpDef, OpText, divide
-from .formats import Unprintable
-from .scanner import INTEGER, SSA_NAME, Malformed, Scanner
+from .definition import SEGMENTS, OpDef, OpText, Unprintable, divide
+from .scanner import INTEGER, SSA_NAME, STRING, Malformed, Scanner
 
 _OP = re.compile(rf'\n( *+)((?:%[^"\n=]++= )?+)"((?:{"|".join(DIALECTS)})\.[\w.]++)"\(([^)\n]*+)\)([^\n]*+)')
 _ALIAS = re.compile(r"\n(#(?:map|set)\d*) = ([^\n]*)")
 _ALIAS_USE = re.compile(r"#(?:map|set)\d*\b")
 _INDEXING_MAPS = re.compile(r"indexing_maps = \[#[^\]]*\]")
+_SUBSCRIPTED = re.compile(r" (?:ktdp\.construct_\w*access_tile|agen\.\w+) [^{\n]*#[^{\n]*")
 _SLOT = re.compile("\0(\\d+)\1")
 
 
@@ -141,7 +141,7 @@ def custom_form(printed: str) -> str:
         header = text.index("\n", header + 1)
     definitions, body = text[:header], text[header:]
     if any(f'"{dialect}.' in body for dialect in DIALECTS):
-        body = _Writer(aliases).rewrite(body)
+        body = _name_each_result(_Writer(aliases).rewrite(body))
     if aliases:
         inlined = {
             maps: _ALIAS_USE.sub(lambda found: aliases.get(found[0], found[0]), maps)
@@ -150,6 +150,19 @@ def custom_form(printed: str) -> str:
         body = _INDEXING_MAPS.sub(lambda found: inlined[found[0]], body)
         definitions, body = _renumbered(definitions, body, aliases)
     return (definitions + body)[1:]
+
+
+def _name_each_result(text: str) -> str:
+    """Gives `%0#1` a name of its own where it is a subscript: MLIR's parser for those cannot read a `#`."""
+    grouped = {name for line in _SUBSCRIPTED.findall(text) for name in re.findall(r"(%\w+)#", line)}
+
+    def renamed(found: re.Match[str]) -> str:
+        name, use, count = found.groups()
+        if name not in grouped:
+            return found[0]
+        return ", ".join(f"%r{name[1:]}_{number}" for number in ([use] if use else range(int(count))))
+
+    return re.sub(rf"{STRING}|(%\w+)(?:#(\d+)|:(\d+))", renamed, text) if grouped else text
 
 
 def _renumbered(definitions: str, body: str, aliases: dict[str, str]) -> tuple[str, str]:

@@ -62,6 +62,8 @@ def _work_slices(op: Parts) -> str | None:
                 return "depWkSlices must map a consumer's number to a list of producers"
             if not all(0 <= n < counts[axis] for n in [int(entry.name[:19]), *(m.value for m in members)]):
                 return f"depWkSlices names a member outside a group of {counts[axis]}"
+            if op.value("mode") == "reduce_to_one" and int(entry.name[:19]):
+                return f"depWkSlices names consumer {entry.name}, but reduce_to_one delivers only to 0"
     return None
 
 

@@ -216,6 +216,17 @@ def _combine(op: Parts) -> str | None:
     return op.body_fault(elements * 2, f"{name}.return", elements)
 
 
+def _map_elementwise(op: Parts) -> str | None:
+    arguments, yields = (
+        [type.element_type for type in op.types[group] for _ in range(min(op.value("pack"), 1024))]
+        for group in ("srcs", "results")
+    )
+    several_blocks = len(op.op.regions[0].blocks) > 1
+    return _same_shape(op) or (
+        None if several_blocks else op.body_fault(arguments, "tt.map_elementwise.return", yields)
+    )
+
+
 def _range(op: Parts) -> str | None:
     start, end = op.value("start"), op.value("end")
     if not -(2**31) <= start < end < 2**31:
@@ -270,7 +281,7 @@ OPS = [
     ),
     OpDef("tt.return", "values*", _YIELD, check=_return, parents=("tt.func",)),
     OpDef("tt.call", "arguments* -> results*", " @callee($arguments){attrs} : {signature}",
-          {"callee": kinds.REFERENCE}, _call),
+          {"callee": kinds.REFERENCE}, _call, contextual=True),
     *(OpDef(f"tt.{name}", "-> result:i32", "(? @axis?){attrs} : &result", {"axis": enum("x y z")})
       for name in ("get_program_id", "get_num_programs")),
     OpDef(
@@ -320,6 +331,8 @@ OPS = [
     OpDef("tt.reduce.return", "values*", _YIELD, parents=("tt.reduce",)),
     OpDef("tt.scan", "srcs*:tensor -> results*", None, {"axis": INT, "reverse?": BOOL}, _combine, region=True),
     OpDef("tt.scan.return", "values*", _YIELD, parents=("tt.scan",)),
+    OpDef("tt.map_elementwise", "srcs*:tensor -> results*:tensor", None, {"pack": INT}, _map_elementwise,
+          region=True),
     OpDef("tt.map_elementwise.return", "values*", _YIELD, parents=("tt.map_elementwise",)),
     OpDef("tt.make_range", "-> result:tensor", "{attrs} : &result", {"start": INT, "end": INT}, _range),
     OpDef("tt.gather", "src:tensor indices:tensor -> result:tensor", " $src[$indices]{attrs} : {signature}",

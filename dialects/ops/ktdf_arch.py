@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 
+from ..records import from_attribute
 from ..syntax.definition import OpDef, OpText
 from ..syntax.formats import Aliases, Dictionary, Element
-from ..syntax.kinds import DICTIONARY, INT, NAME, TEXT, array_of
+from ..syntax.kinds import DICTIONARY, NAME, TEXT, array_of
 from ..syntax.reader import Reader
 from ..syntax.scanner import INTEGER, Malformed, Scanner
+from ..verifier import operations
 from .parts import Parts
 
 MEMORY, UNIT, PORT = "!ktdf_arch.memory", "!ktdf_arch.exec_unit", "!ktdf_arch.port"
@@ -78,8 +81,25 @@ class _Ports(Element):
 
 
 def _device(op: Parts) -> str | None:
-    if op.attributes["import_path"] is not None and len(op.op.regions[0].blocks):
-        return "it either imports a file or has a body"
+    if (op.attributes["import_path"] is None) != bool(len(op.op.regions[0].blocks)):
+        return "it must either import a file or have a body"
+    ids = [str(inner.attributes["id"]) for inner in operations(op.op) if "id" in inner.attributes]
+    repeated = [name for name, count in Counter(ids).items() if count > 1]
+    return f"two resources have the id {repeated[0]}" if repeated else None
+
+
+def _figures(op: Parts) -> str | None:
+    """Checks the sizes and rates from which a `Device` is read."""
+    features = op.attributes["ktdf_arch.features"]
+    queue = None if features is None else from_attribute(features).get("ktdf_arch.feature.queue")
+    stated = (
+        {f"a queue's {key}": queue.get(key) for key in ("depth", "size")} if isinstance(queue, dict) else {}
+    )
+    for key in ("size", "ktdf_arch.bandwidth"):
+        stated[key] = from_attribute(op.op.attributes[key]) if key in op.op.attributes else None
+    for what, figure in stated.items():
+        if figure is not None and (type(figure) is not int or figure < 1):
+            return f"{what} must be a positive integer, not {figure!r}"
     return None
 
 
@@ -87,13 +107,9 @@ def _group(op: Parts) -> str | None:
     return op.body_fault(op.types["shared"], "ktdf_arch.yield", op.types["units"])
 
 
-def _memory(op: Parts) -> str | None:
-    return "size must be positive" if op.attributes["size"] is not None and op.value("size") < 1 else None
-
-
 def _datapath(op: Parts) -> str | None:
     if all(str(op.type(end)) in (MEMORY, UNIT, PORT) for end in ("source", "target")):
-        return None
+        return _figures(op)
     return "each end must be a memory, an exec_unit or a port"
 
 
@@ -112,8 +128,7 @@ OPS = [
           _RESOURCE + " share<<shared>> {region}(? -> <<units>>?)", _RESOURCE_ATTRIBUTES, _group,
           infer=_no_units, custom=_CUSTOM, region=True, terminator="ktdf_arch.yield"),
     OpDef("ktdf_arch.yield", f"units*:{UNIT}", "(? $units?){attrs}", parents=("ktdf_arch.group",)),
-    OpDef("ktdf_arch.memory", f"-> memory:{MEMORY}", _RESOURCE, _RESOURCE_ATTRIBUTES | {"size?": INT}, _memory,
-          custom=_CUSTOM),
+    OpDef("ktdf_arch.memory", f"-> memory:{MEMORY}", _RESOURCE, _RESOURCE_ATTRIBUTES, _figures, custom=_CUSTOM),
     OpDef("ktdf_arch.exec_unit", f"-> unit:{UNIT}", _RESOURCE, _RESOURCE_ATTRIBUTES, custom=_CUSTOM),
     OpDef("ktdf_arch.switch", f"-> ports*:{PORT}", " <<ports>>", _RESOURCE_ATTRIBUTES, custom=_CUSTOM),
     OpDef("ktdf_arch.datapath", "source target", _RESOURCE + " $source to $target : <<source>>, <<target>>",
