@@ -6,6 +6,7 @@ for it, the two conversions are compiled for the host's vector instructions.
 """
 
 import ctypes
+import threading
 from collections.abc import Callable
 from importlib import import_module
 
@@ -49,6 +50,7 @@ llvm.func @find_{name}() -> !llvm.ptr {{
 class _Converter:
     def __init__(self) -> None:
         self.converted = 0
+        self.lock = threading.Lock()
         self.loops: dict[DType, Callable[[int, int, int], None]] = {}
 
     def compile(self) -> None:
@@ -74,9 +76,10 @@ class _Converter:
 
     def __call__(self, array: Array, dtype: DType) -> Array:
         if not self.loops:
-            before, self.converted = self.converted, self.converted + array.size
-            if before < _WORTH_COMPILING <= self.converted:
-                self.compile()
+            with self.lock:
+                before, self.converted = self.converted, self.converted + array.size
+                if before < _WORTH_COMPILING <= self.converted:
+                    self.compile()
             if not self.loops:
                 return array.astype(dtype)
         if not array.flags.c_contiguous:

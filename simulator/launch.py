@@ -33,9 +33,6 @@ from .program import Decoder, Frame
 from .survey import Sighting, survey
 from .views import keeps_logical_order
 
-# Programs run together until their largest tensor has this many elements.
-_BATCH_ELEMENTS = 1 << 20
-
 
 @dataclass(frozen=True)
 class Flags:
@@ -121,7 +118,7 @@ class Launch:
     def run(self, arguments: Sequence[Value]) -> list[Value]:
         """Run every program. Gives the first one's results."""
         machine, results = self.machine, None
-        size = machine.programs if machine.communicates else max(1, _BATCH_ELEMENTS // self.decoder.largest)
+        size = machine.programs if machine.communicates else self.decoder.batch_size
         for first in range(0, machine.programs, size):
             programs = np.arange(first, min(first + size, machine.programs))
             found = Frame(programs, {}).run(self.body, arguments)

@@ -4,6 +4,7 @@ import numpy as np
 
 from .batch import uniform
 from .elements import Array, DType, Fault, check_size
+from .journal import Journal
 
 # Addresses count elements. The array of pointer argument k starts at (k + 1) << SPACING_BITS, whatever
 # its element type; what lies nearer to 0 is a constant address.
@@ -67,6 +68,7 @@ class Memory:
         self.preloaded: list[tuple[int, Array]] = []
         # Constant addresses outside every global.
         self.elsewhere = Buffer("device memory")
+        self.journal: Journal | None = None
         self.bytes_read = self.bytes_written = 0
 
     def locate(self, address: Array, dtype: DType, cores: Array | None = None) -> tuple[Buffer, Array]:

@@ -1,7 +1,7 @@
 """The interpreter's core: IR is decoded once into steps, which then run for a batch of programs."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,6 +15,9 @@ from .elements import Array, DType, Fault, check_size, dtype_of
 from .machine import Machine
 
 Function = Callable[..., Any]
+
+# Programs run together until their largest tensor has this many elements; scalars count as a small one.
+_BATCH_ELEMENTS, _SMALLEST = 1 << 20, 16
 
 
 class Pointwise(NamedTuple):
@@ -56,18 +59,27 @@ class Block:
     yields: list[int]
     captured: list[int]
 
+    def holds(self, names: Container[str]) -> bool:
+        """Whether it has an op of one of these names, at any depth."""
+        return any(
+            step.name in names or any(inner.holds(names) for inner in step.blocks) for step in self.steps
+        )
+
 
 class Frame:
-    """The programs that are running together, and their values by slot."""
+    """The programs that are running together, and their values by slot.
 
-    __slots__ = ("programs", "values")
+    While a loop's trips run side by side, a program appears once for each, and `trips` tells which.
+    """
 
-    def __init__(self, programs: Array, values: dict[int, Value]) -> None:
-        self.programs = programs
-        self.values = values
+    __slots__ = ("programs", "trips", "values")
+
+    def __init__(self, programs: Array, values: dict[int, Value], trips: Array | None = None) -> None:
+        self.programs, self.values, self.trips = programs, values, trips
 
     def narrowed(self, members: Array, slots: Iterable[int]) -> "Frame":
-        return Frame(self.programs[members], {slot: take(self.values[slot], members) for slot in slots})
+        values = {slot: take(self.values[slot], members) for slot in slots}
+        return Frame(self.programs[members], values, None if self.trips is None else self.trips[members])
 
     def run(self, block: Block, arguments: Sequence[Value]) -> list[Value]:
         values = self.values
@@ -180,6 +192,11 @@ class Decoder:
         """List a function's ops by block. Iterating over blocks would import each dialect's module."""
         for op in operations(function)[:-1]:
             self._contents.setdefault(op.block, []).append(op)
+
+    @property
+    def batch_size(self) -> int:
+        """How many programs, or trips of a loop, are best run together."""
+        return max(1, _BATCH_ELEMENTS // max(self.largest, _SMALLEST))
 
     def slot(self, value: Any) -> int:
         return self.slots.setdefault(value, len(self.slots))

@@ -53,7 +53,7 @@ class _Survey:
         self.values = self.frame.values
 
     def matters(self, step: Step) -> bool:
-        return step.name in _MAKERS or any(self.matters(s) for block in step.blocks for s in block.steps)
+        return step.name in _MAKERS or any(block.holds(_MAKERS) for block in step.blocks)
 
     def bind(self, slots: Sequence[int], values: Sequence[Array | None]) -> None:
         for index, slot in enumerate(slots):

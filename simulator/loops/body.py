@@ -143,6 +143,7 @@ class Points:
             else take(self.frame.values[slot], members)
             for slot in step.reads
         }
-        frame = Frame(self.frame.programs[members], values)
+        frame = self.frame.narrowed(members, ())
+        frame.values = values
         frame.execute(step)
         return [stretch(values[slot], members.shape).reshape(shape) for slot in step.results]

@@ -1,5 +1,6 @@
 """Combiners that are associative and commutative, and so may be reordered, and how a body shows one."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 from ..elements import Array, DType, bits_of, is_float
 from ..halves import F32, F64, convert, is_narrow, widen
 from .body import Body
+
+_SHORT = 16
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,10 @@ class Combiner:
 
     def reduce(self, x: Array, axes: tuple[int, ...], dtype: DType) -> Array:
         """Reduce values that have entered. Sums and products of floats run in the next wider type."""
+        if math.prod([x.shape[axis] for axis in axes]) <= _SHORT and x.size > _SHORT**3:
+            # NumPy's innermost loop runs along the last axis in memory, which had better be a long one.
+            order = [*axes, *[axis for axis in range(x.ndim) if axis not in axes]]
+            x = np.ascontiguousarray(x.transpose(order)).transpose(np.argsort(order))
         if self.rounds:
             wide = F32 if is_narrow(dtype) and dtype.kind == "f" else F64
             return np.asarray(self.ufunc.reduce(x, axes, wide, keepdims=True, initial=self.identity(dtype)))

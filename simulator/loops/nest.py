@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import PIECE, Box, box_shape, boxes, compact, crop, piece_shape, stretch, whole
 from ..elements import Array, DType, Fault, Shape, check_size
 from ..program import Frame
+from ..threads import for_each
 from .body import Body
 from .combiners import Fold, find_fold
 from .contraction import contract, partial_sum_size
@@ -27,9 +28,12 @@ def _map(space: Space, slots: tuple[int, ...], dtypes: Sequence[DType]) -> list[
         shape = tuple(extent if axis in axes else 1 for axis, extent in enumerate(shape))
         if math.prod(shape) > PIECE:
             results = [np.empty(shape, dtype) for dtype in dtypes]
-            for box in boxes(whole(shape), piece_shape(shape)):
+
+            def fill(box: Box) -> None:
                 for result, part in zip(results, space.evaluate(box, slots), strict=True):
                     result[box] = part
+
+            for_each(fill, boxes(whole(shape), piece_shape(shape)), in_turn=space.is_serial)
             return results
     return space.evaluate(whole(shape), slots)
 
@@ -85,11 +89,17 @@ def _fold(space: Space, fold: Fold, initial: Array, reduced: tuple[int, ...]) ->
         piece = _matrix_piece(shape, [*factors, set(kept)])
     result = np.empty([1 if axis in reduced else extent for axis, extent in enumerate(shape)], dtype)
     initial = compact(initial)
-    for outer in boxes(whole(shape), piece, kept):
+
+    def fill(outer: Box) -> None:
         total = combiner.enter(crop(initial, outer))
         for box in boxes(outer, piece, reduced):
             total = combiner.join(total, _fold_box(space, fold, box, reduced, dtype), dtype)
         crop(result, outer)[...] = combiner.leave(total, dtype)
+        if fold.factor is not None:
+            space.body.machine.tick()
+
+    # BLAS has threads of its own.
+    for_each(fill, boxes(whole(shape), piece, kept), in_turn=space.is_serial or fold.factor is not None)
     return result
 
 

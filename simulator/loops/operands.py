@@ -1,5 +1,6 @@
 """Tensors as a loop nest sees them, through their indexing maps."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,9 @@ import numpy as np
 from ..affine import Map
 from ..arrays import Box, along, box_shape, compact, crop, extremes, reach, row_major, windows
 from ..elements import Array, Fault, Shape
+
+# Below this many elements, gathering them one by one is quicker than looking for strides.
+_WORTH_INSPECTING = 1 << 13
 
 
 def over_loops(tensor: Array, projection: Sequence[int | None], loops: int) -> Array:
@@ -39,7 +43,7 @@ class Operand:
             self._view = compact(over_loops(self.tensor, projection, self.map.dims))
         return crop(self._view, box)
 
-    def locate(self, box: Box, listed: Sequence[int]) -> tuple[Array, Shape, list[int]]:
+    def locate(self, box: Box, listed: Sequence[int]) -> tuple[Array, list[int], list[int]]:
         """Row-major offsets of the points along the `listed` axes, and the strided box at each of them."""
         axes, rank = self.axes(), len(box)
         shape = tuple(
@@ -64,7 +68,7 @@ class Operand:
             strides = [
                 stride + factor * pitches[dim] for stride, factor in zip(strides, factors, strict=True)
             ]
-        return offsets, shape, strides
+        return offsets, list(shape), strides
 
     def _gather(self, box: Box) -> Array:
         if self._view is None:
@@ -72,6 +76,13 @@ class Operand:
         # Only loops under a floordiv or mod need an offset for each index; the others are strides.
         listed = sorted(1 + loop for loop in self.map.tangled)
         offsets, shape, strides = self.locate(box, listed)
+        if offsets.size * math.prod(shape) >= _WORTH_INSPECTING:
+            for axis in listed.copy():  # within its loop's bounds, a mod may turn out to be linear
+                steps = np.diff(offsets, axis=axis)
+                if steps.size and (steps == steps.flat[0]).all():
+                    shape[axis], strides[axis] = offsets.shape[axis], int(steps.flat[0])
+                    offsets = offsets.take([0], axis)
+                    listed.remove(axis)
         offsets = offsets + reach(shape, strides)[0]
         if not listed:
             return np.asarray(windows(self._view, shape, strides)[offsets.item()])

@@ -19,6 +19,11 @@ class Space:
     # By the slot that takes their elements.
     operands: dict[int, Operand]
 
+    @property
+    def is_serial(self) -> bool:
+        """Whether its pieces share state: memory that the body may touch, or the order of random nudges."""
+        return self.body.is_opaque or self.body.machine.jitter is not None
+
     def points(self, box: Box, wanted: set[int]) -> Points:
         points = Points(self.body, self.frame, box, wanted)
         for slot, operand in self.operands.items():

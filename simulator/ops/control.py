@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from mlir import ir
 
+from ...dialects import StickwiseError
 from ...dialects.launch import callee_of, function_name
 from ..affine import read_map
 from ..batch import Value, merge, take, uniform
 from ..elements import Array, Fault
+from ..journal import Journal
 from ..program import Block, Decoder, Frame, Function, Pointwise, Rule
 from .integers import unsigned
 
@@ -55,22 +57,50 @@ def trip_counts(lower: Array, upper: Array, step: Array, *, is_unsigned: bool = 
     return trips
 
 
+def _side_by_side(decoder: Decoder, body: Block, frame: Frame, index: Array, step: Array, count: int) -> bool:
+    """Try `count` trips of a loop as one batch. If that fails, nothing has happened: run them in turn."""
+    memory, programs = decoder.machine.memory, len(frame.programs)
+    batch = frame.narrowed(np.tile(np.arange(programs), count), body.captured)
+    batch.trips = np.arange(count).repeat(programs)
+    indices = index + step * batch.trips.astype(index.dtype).reshape(count, programs)
+    traffic = memory.bytes_read, memory.bytes_written
+    journal = memory.journal = Journal()
+    try:
+        batch.run(body, [indices.ravel()])
+    except StickwiseError:
+        memory.bytes_read, memory.bytes_written = traffic
+        return False
+    finally:
+        memory.journal = None
+    journal.commit(count)
+    return True
+
+
 def _for(op: ir.Operation, decoder: Decoder) -> Function:
     body, machine = decoder.region(op), decoder.machine
     is_unsigned = "unsignedCmp" in op.attributes
+    # A while loop could wait for ever on a store that is held back.
+    may_batch = not body.yields and not body.holds(["scf.while"])
 
     def action(frame: Frame, index: Array, upper: Array, step: Array, *initial: Value) -> list[Value]:
+        nonlocal may_batch
         trips = trip_counts(index, upper, step, is_unsigned=is_unsigned)
         carried, done = list(initial), 0
         loop = _Loop(frame, body.captured)
         while (state := loop.keep(trips > done, carried, [index, step, trips, *carried])) is not None:
             index, step, trips, *carried = state
             until = int(trips.min())
-            for _ in range(until - done):
-                carried = loop.frame.run(body, [index, *carried])
-                index = index + step
+            room = decoder.batch_size // len(loop.frame.programs)
+            while done < until:
+                count = min(room, until - done)
+                if count > 1 and may_batch and frame.trips is None and not machine.communicates:
+                    may_batch = _side_by_side(decoder, body, loop.frame, index, step, count)
+                    count *= may_batch
+                else:
+                    count, carried = 1, loop.frame.run(body, [index, *carried])
+                index = index + (step if count == 1 else (step * np.int64(count)).astype(step.dtype))
+                done += count
                 machine.tick()
-            done = until
         return loop.finish()
 
     return action
@@ -125,7 +155,7 @@ def _call(op: ir.Operation, decoder: Decoder) -> Function:
     if callee is None:
         raise Fault(f"the module does not hold the body of {op.attributes['callee']}")
     body = decoder.attach(function_body(callee, decoder))
-    return lambda frame, *arguments: Frame(frame.programs, {}).run(body, arguments)
+    return lambda frame, *arguments: Frame(frame.programs, {}, frame.trips).run(body, arguments)
 
 
 def _assert(op: ir.Operation, decoder: Decoder) -> Function:

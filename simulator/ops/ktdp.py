@@ -15,7 +15,8 @@ from ..batch import Value, shared, uniform
 from ..elements import Array, Fault, Shape, check_size, poison
 from ..memory import Memory
 from ..program import Decoder, Frame, Function, Pointwise, Rule
-from ..views import Form, Runs, View, load_box, place, point_runs, read, store_box, write
+from ..transfers import Runs, load_box, point_runs, read, store_box, write
+from ..views import Form, View, place
 from .tensors import integers_of, reshape, resolve
 
 
@@ -159,7 +160,7 @@ def _indirect_tile(op: ir.Operation, decoder: Decoder) -> Function:
         for indirect, map_ in zip(is_indirect, maps, strict=True):
             found = [_as_array(value, rank) for value in map_(inputs)]
             if indirect and 0 not in extents:
-                found = [_load_points(memory, next(sources), found, len(frame.programs))]
+                found = [_load_points(memory, next(sources), found, frame)]
             coordinates.append(spread(found[0].astype(np.int64), rank))
         return PointTile(view, tuple(coordinates), extents, shape)
 
@@ -194,13 +195,13 @@ def _shares(view: Distributed, coordinates: Sequence[Array]) -> list[tuple[Form,
 
 
 def _load_points(
-    memory: Memory, view: View | Distributed, coordinates: Sequence[Array], programs: int
+    memory: Memory, view: View | Distributed, coordinates: Sequence[Array], frame: Frame
 ) -> Array:
     if isinstance(view, View):
-        return read(memory, view.form, point_runs(view, coordinates), programs)
+        return read(memory, view.form, point_runs(view, coordinates), frame)
     found = poison(view.members[0].form.dtype)
     for form, runs in _shares(view, coordinates):
-        found = read(memory, form, runs, programs, found)
+        found = read(memory, form, runs, frame, found)
     return found
 
 
@@ -208,13 +209,12 @@ def _load(op: ir.Operation, decoder: Decoder) -> Function:
     memory, dtype = decoder.machine.memory, decoder.typed(op.results[0]).dtype
 
     def action(frame: Frame, tile: BoxTile | PointTile) -> Array:
-        programs = len(frame.programs)
         if 0 in tile.extents:
             return np.empty((1, *tile.shape), dtype)
         if isinstance(tile, BoxTile):
-            found = load_box(memory, tile.view, tile.anchors, tile.extents, programs)
+            found = load_box(memory, tile.view, tile.anchors, tile.extents, frame)
         else:
-            found = spread(_load_points(memory, tile.view, tile.coordinates, programs), 1 + len(tile.extents))
+            found = spread(_load_points(memory, tile.view, tile.coordinates, frame), 1 + len(tile.extents))
             found = stretch(found, (len(found), *tile.extents))
         return found if tile.extents == tile.shape else reshape(found, tile.shape)
 
@@ -231,14 +231,14 @@ def _store(op: ir.Operation, decoder: Decoder) -> Function:
             )
         if 0 in tile.extents:
             return
-        tensor, programs, view = reshape(tensor, tile.extents), len(frame.programs), tile.view
+        tensor, view = reshape(tensor, tile.extents), tile.view
         if isinstance(tile, BoxTile):
-            store_box(memory, tile.view, tile.anchors, tensor, programs)
+            store_box(memory, tile.view, tile.anchors, tensor, frame)
         elif isinstance(view, View):
-            write(memory, view.form, point_runs(view, tile.coordinates), tensor, programs)
+            write(memory, view.form, point_runs(view, tile.coordinates), tensor, frame)
         else:
             for form, runs in _shares(view, tile.coordinates):
-                write(memory, form, runs, tensor, programs)
+                write(memory, form, runs, tensor, frame)
 
     return action
 

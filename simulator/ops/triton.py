@@ -14,7 +14,8 @@ from ..batch import uniform
 from ..elements import Array, DType, Fault, dtype_of, is_float
 from ..memory import address_of, owners
 from ..program import Decoder, Frame, Function, Pointwise, Rule
-from ..views import Form, View, load_box, place, store_box
+from ..transfers import load_box, store_box
+from ..views import Form, View, place
 from . import scalars
 from .control import no_effect
 from .integers import signed
@@ -90,15 +91,13 @@ def _descriptor(op: ir.Operation, decoder: Decoder) -> Function:
 def _load(op: ir.Operation, decoder: Decoder) -> Function:
     memory, block = decoder.machine.memory, block_shape(op.operands[0].type)
     shape = decoder.static_shape(op.results[0])
-    return lambda frame, view, *offsets: reshape(
-        load_box(memory, view, _wide(offsets), block, len(frame.programs)), shape
-    )
+    return lambda frame, view, *offsets: reshape(load_box(memory, view, _wide(offsets), block, frame), shape)
 
 
 def _store(op: ir.Operation, decoder: Decoder) -> Function:
     memory, block = decoder.machine.memory, block_shape(op.operands[0].type)
     return lambda frame, view, tensor, *offsets: store_box(
-        memory, view, _wide(offsets), reshape(tensor, block), len(frame.programs)
+        memory, view, _wide(offsets), reshape(tensor, block), frame
     )
 
 
@@ -111,7 +110,7 @@ def _gather(op: ir.Operation, decoder: Decoder) -> Function:
     shape = decoder.static_shape(op.results[0])
     extents = (math.prod(decoder.static_shape(op.operands[1])), *block[1:])
     return lambda frame, view, rows, column: reshape(
-        load_box(memory, view, _row_anchors(rows, column, len(block)), extents, len(frame.programs)), shape
+        load_box(memory, view, _row_anchors(rows, column, len(block)), extents, frame), shape
     )
 
 
@@ -119,7 +118,7 @@ def _scatter(op: ir.Operation, decoder: Decoder) -> Function:
     memory, block = decoder.machine.memory, block_shape(op.operands[0].type)
     extents = (math.prod(decoder.static_shape(op.operands[1])), *block[1:])
     return lambda frame, view, rows, column, tensor: store_box(
-        memory, view, _row_anchors(rows, column, len(block)), reshape(tensor, extents), len(frame.programs)
+        memory, view, _row_anchors(rows, column, len(block)), reshape(tensor, extents), frame
     )
 
 
@@ -134,7 +133,7 @@ def _scalar_load(op: ir.Operation, decoder: Decoder) -> Function:
     def action(frame: Frame, pointer: Array, mask: Array | None = None, other: Array | None = None) -> Array:
         if mask is not None and not uniform(mask):
             return np.zeros(1, dtype) if other is None else other
-        return load_box(memory, _element(decoder, pointer, dtype), [], (), len(frame.programs))
+        return load_box(memory, _element(decoder, pointer, dtype), [], (), frame)
 
     return action
 
@@ -144,7 +143,7 @@ def _scalar_store(op: ir.Operation, decoder: Decoder) -> Function:
 
     def action(frame: Frame, pointer: Array, value: Array, mask: Array | None = None) -> None:
         if mask is None or uniform(mask):
-            store_box(memory, _element(decoder, pointer, dtype), [], value, len(frame.programs))
+            store_box(memory, _element(decoder, pointer, dtype), [], value, frame)
 
     return action
 

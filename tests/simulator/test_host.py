@@ -6,7 +6,7 @@ import json
 import ml_dtypes
 import numpy as np
 import pytest
-from stickwise.dialects import StickwiseError, parse
+from stickwise.dialects import Interface, Port, StickwiseError, entry_function, parse, write_interface
 from stickwise.simulator import Reference, compare, make_inputs, run
 
 SCALE = """func.func @scale(%x: tensor<2x3xf32>, %by: f32) -> tensor<2x3xf32> {
@@ -110,3 +110,37 @@ def test_a_reference_allows_a_reordered_sum_but_not_a_missing_term():
     assert (running[:, -1] != reference.outputs["result0"]).any()
     assert reference.compare({"arg0": x, "result0": running[:, -1]}) is None
     assert reference.compare({"arg0": x, "result0": running[:, -2]}).key == "result0"
+
+
+def recorded(text, arguments, results):
+    module = parse(text)
+    write_interface(entry_function(module), Interface(arguments, results))
+    return module
+
+
+STICKS = "(d0, d1) -> (d1 floordiv 32, d0, d1 mod 32)"
+
+
+def test_a_normal_form_gets_sticks_with_poison_in_their_spare_lanes():
+    module = recorded(
+        "func.func @f(%x: tensor<1x2x32xf32>) -> tensor<1x2x32xf32> { return %x : tensor<1x2x32xf32> }",
+        (Port("x", 0, "tensor", "f32", (2, 3), STICKS),),
+        (Port("result0", 0, "tensor", "f32", (2, 32), STICKS),),
+    )
+    lanes = run(module, {"x": X}).outputs["result0"]
+    assert (lanes[:, :3] == X).all()
+    for row in lanes[:, 3:]:
+        assert np.isnan(row).any() and np.nanmax(row) > 1e38 and np.nanmin(row) < -1e38
+
+
+def test_a_normal_form_passes_the_extents_that_its_sticks_hide():
+    module = recorded(
+        """func.func @f(%x: tensor<?x?x32xf32>, %n: index) -> (tensor<?x?x32xf32>, index) {
+          %one = arith.constant 1 : index
+          %fewer = arith.subi %n, %one : index
+          return %x, %fewer : tensor<?x?x32xf32>, index
+        }""",
+        (Port("x", 0, "tensor", "f32", (None, None), STICKS),),
+        (Port("result0", 0, "tensor", "f32", (None, None), STICKS),),
+    )
+    assert run(module, {"x": X}).outputs["result0"].tolist() == X[:, :2].tolist()

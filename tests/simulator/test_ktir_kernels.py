@@ -152,3 +152,11 @@ def test_spyreop_bodies(op, expected):
     }}"""
     x = np.array([-2, 0.5, 3], np.float32)
     np.testing.assert_allclose(run(parse(text), {"x": x}).outputs["result0"], expected(x), 1e-6)
+
+
+def test_a_scratchpad_is_poison_unless_it_is_given_contents():
+    body = f"""%at = arith.constant 12 : index
+      %own = {view("%at", space="ct_local")}
+      {copy(tile("%own", "[0, 0]", "4x6"), tile("%vy", "[0, 0]", "4x6"), "4x6")}"""
+    assert np.isnan(launch(body).outputs["y"]).all()
+    assert (launch(body, **{"ct_local@12": X}).outputs["y"] == X).all()

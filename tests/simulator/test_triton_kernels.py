@@ -208,3 +208,41 @@ def test_inter_tile_reduce_combines_within_groups():
       tt.descriptor_store %dy[%id, %c0], %sum : $D, $T"""
     x = numbered(4, 3)
     assert (launch(kernel(body, block="1x4"), x, grid=(4,)) == x.reshape(2, 2, 3).sum(1).repeat(2, 0)).all()
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_large_blocks_at_another_alignment_in_each_program(layout):
+    body = """%c90 = arith.constant 90 : i32
+      %c7 = arith.constant 7 : i32
+      %to = arith.muli %id, %c90 : i32
+      %from = arith.subi %to, %c7 : i32
+      %v = tt.descriptor_load %dx[%from, %from] : $D -> $T
+      tt.descriptor_store %dy[%to, %to], %v : $D, $T"""
+    x, expected = numbered(201, 205), np.full((201, 205), 77)
+    shifted = np.pad(x, (7, 0))[:201, :205]
+    for at in (0, 90, 180):
+        expected[at : at + 90, at : at + 90] = shifted[at : at + 90, at : at + 90]
+    assert (launch(kernel(body, block="90x90"), x, layout, (3,)) == expected).all()
+
+
+def row_loop(body):
+    loop = f"scf.for %row = %c0 to %M step %c1 : i32 {{\n %next = arith.addi %row, %c1 : i32\n {body} }}"
+    return kernel(loop, block="1x4")
+
+
+def test_a_trip_of_a_loop_sees_what_the_last_one_stored():
+    body = """%v = tt.descriptor_load %dy[%row, %c0] : $D -> $T
+      %w = tt.descriptor_load %dx[%row, %c0] : $D -> $T
+      %sum = arith.addi %v, %w : $T
+      tt.descriptor_store %dy[%next, %c0], %sum : $D, $T"""
+    x = numbered(6, 3)
+    assert (launch(row_loop(body), x) == 77 + x.cumsum(0) - x).all()
+
+
+def test_stores_of_different_trips_land_in_their_order():
+    body = """%v = tt.descriptor_load %dx[%row, %c0] : $D -> $T
+      %junk = arith.muli %v, %v : $T
+      tt.descriptor_store %dy[%row, %c0], %v : $D, $T
+      tt.descriptor_store %dy[%next, %c0], %junk : $D, $T"""
+    x = numbered(6, 3)
+    assert (launch(row_loop(body), x) == x).all()
