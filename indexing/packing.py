@@ -53,4 +53,5 @@ def _matching_parts(
     for choice in product(*choices):
         sticks = ordered[(slice(None), *(part for parts, _ in choice for part in parts))]
         # Splitting a dim in two never makes NumPy copy, so this stays a view.
-        yield sticks, logical[(*(part for _, part in choice), ...)].reshape(sticks.shape[1:])
+        index: Any = (*(part for _, part in choice), ...)
+        yield sticks, logical[index].reshape(sticks.shape[1:])

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from math import nan
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from mlir import ir
 
 from ..dialects import StickwiseError, descriptor_type, enum_word, ktdp, named_operands
 from ..indexing import Layout
-from . import annotations
+from . import attributes
 from .ops import LAYOUT, producer, string
 from .ranges import Range, Ranges
 
@@ -17,7 +17,7 @@ LOADS = ("tt.descriptor_load", "ktdp.load")
 STORES = ("tt.descriptor_store", "ktdp.store")
 MEMORIES = ("tt.make_tensor_descriptor", "ktdp.construct_memory_view")
 
-Size = int | ir.Value
+Size: TypeAlias = int | ir.Value
 
 
 class Memory(NamedTuple):
@@ -45,7 +45,7 @@ class Memory(NamedTuple):
             sizes, strides = list[Size](numbers[:rank]), list[Size](numbers[rank:])
             padding = nan if enum_word(op, "padding") == "nan" else 0
         text = string(op, LAYOUT)
-        layout = None if text is None else annotations.read(text, [None] * len(sizes), element, op)
+        layout = None if text is None else attributes.read(text, [None] * len(sizes), element, op)
         return Memory(op, base, sizes, strides, element, layout, padding)
 
     @property
@@ -104,8 +104,8 @@ class Access(NamedTuple):
             if not _moves_whole_sticks(start, length, size, width, stores, host):
                 if length.high > 1 << 24:
                     raise StickwiseError(
-                        f"{op.name}: dim {dim} of the tile may start or end inside a stick, so its extent needs "
-                        "a bound at compile time; bind it, or clamp it with arith.minsi",
+                        f"{op.name}: dim {dim} of the tile may start or end inside a stick, so its extent "
+                        "needs a bound at compile time; bind it, or clamp it with arith.minsi",
                         op,
                     )
                 wide[dim] = max(1, -(-length.high // width)) * width

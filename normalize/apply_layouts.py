@@ -9,16 +9,16 @@ from mlir import ir
 from ..dialects import INTERFACE, StickwiseError, future_type, pointee, read_interface
 from ..dialects.types import make_future_type
 from ..indexing import IndexMap, Layout
-from . import annotations, generic
+from . import attributes, generic
 from .access import LOADS, MEMORIES, STORES, Access, Memory
 from .builder import Builder
-from .carried import CARRIERS, is_carried, ties
+from .carried import CARRIERS, carry_extents, is_carried, ties
 from .dead_code import remove_dead_code
 from .generic import GENERIC, Generic, splat_of
 from .index import Extent
 from .infer_layouts import is_free
 from .lay_generic import changes_nothing, lay_generic, lay_reader, plan_generic
-from .ops import LAYOUT, ROLE, is_tensor, producer, shape_of, structure, tensor_type, uses
+from .ops import LAYOUT, LAYOUTS, ROLE, is_tensor, producer, shape_of, structure, tensor_type, uses
 from .restate import Plan
 from .slices import SLICES, lay_slice
 from .tensors import Tensors
@@ -50,25 +50,31 @@ class _Application:
         self._build = Builder(func)
         self._tensors = Tensors(self._build, self._copy)
         self._views: dict[ir.Value, View] = {}
-        self._host = annotations.DATA_LAYOUT in func.attributes
-        annotations.rename(func, annotations.PENDING_INTERFACE, INTERFACE)
+        self._host = attributes.DATA_LAYOUT in func.attributes
+        attributes.rename(func, attributes.PENDING_INTERFACE, INTERFACE)
         interface = read_interface(func)
         assert interface is not None
-        self._results = annotations.port_layouts(func, "res")
+        self._results = attributes.port_layouts(func, "res")
         self._result_types: list[ir.Type] = []
         arguments = zip(self._build.entry.arguments, interface.arguments, strict=True)
+        self._carried: dict[tuple[ir.Value, int], ir.Value] = {}
         self._pointers = {argument for argument, port in arguments if port.kind == "pointer"}
 
     def run(self) -> None:
         func, build = self._func, self._build
+        for op in reversed(structure(func)):
+            if op.name in CARRIERS:
+                self._carry_hidden_extents(op)
         for argument, layout in zip(
-            list(build.entry.arguments), annotations.port_layouts(func, "arg"), strict=True
+            list(build.entry.arguments), attributes.port_layouts(func, "arg"), strict=True
         ):
             if layout is not None:
                 extents: list[Extent | None] = list(shape_of(argument))
                 for dim in _hidden_extents(argument, layout):
                     extents[dim] = build.size(build.entry.add_argument(build.index_type, argument.location))
                 self._tensors.retype(argument, Layout(layout.dims), extents)
+        for argument in self._pointers:
+            argument.set_type(build.index_type)
         self._block(build.entry)
         for op in self._tensors.superseded:
             op.erase()
@@ -78,18 +84,24 @@ class _Application:
             if op.name.startswith(("tt.", "tts.")):
                 raise StickwiseError(f"{op.name} is not supported: it has no form in KTIR or linalg", op)
 
+    def _carry_hidden_extents(self, op: ir.Operation) -> None:
+        targets = [tie.targets[0] for tie in ties(op)]
+        hidden = list(map(_hidden_extents, targets, attributes.layouts_of(op, targets)))
+        if any(hidden):
+            self._carried |= carry_extents(op, hidden, self._build)
+
     def _finish_signature(self) -> None:
         func = self._func
         inputs = [argument.type for argument in self._build.entry.arguments]
         for kind, count in (("arg", len(inputs)), ("res", len(self._result_types))):
-            ports = annotations.port_attributes(func, kind, count)
+            ports = attributes.port_attributes(func, kind, count)
             ports = [
                 {k: v for k, v in port.items() if k != LAYOUT and not k.startswith("tt.")} for port in ports
             ]
-            annotations.set_port_attributes(func, kind, ports + [{}] * (count - len(ports)))
+            attributes.set_port_attributes(func, kind, ports + [{}] * (count - len(ports)))
         func.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(inputs, self._result_types))
         if self._host:
-            del func.attributes[annotations.DATA_LAYOUT]
+            del func.attributes[attributes.DATA_LAYOUT]
 
     def _block(self, block: ir.Block) -> None:
         for argument in block.arguments:
@@ -118,7 +130,7 @@ class _Application:
 
     def _layout(self, op: ir.Operation) -> Layout:
         result = op.results[0]
-        return annotations.layout_of(op, result) or Layout.plain(len(shape_of(result)))
+        return attributes.layout_of(op, result) or Layout.plain(len(shape_of(result)))
 
     def _unplanned(self, value: ir.Value) -> None:
         """A pointer becomes an address, and a tensor that no layout reaches stays as it is."""
@@ -160,7 +172,7 @@ class _Application:
                 layout = self._layout(op)
                 filled = tensors.get(result, layout, op)
                 if (fill := producer(filled)) is not None:
-                    annotations.set_layout(fill, layout)
+                    attributes.set_layout(fill, layout)
                 tensors.define(result, filled, Layout(layout.dims), tensors[result].extents)
             return
         layout = self._layout(op)
@@ -173,10 +185,10 @@ class _Application:
         wanted = plan.layouts[view.count]
         op = lay_generic(view, plan, tensors)
         if wanted.dims != layout.dims:
-            annotations.set_layout(op, wanted)
+            attributes.set_layout(op, wanted)
 
     def _derived(self, source: ir.Value, layout: Layout, role: str, compute: Any) -> ir.Value:
-        """A tensor in `layout` that `compute` makes from each element of `source`, at the builder's position."""
+        """A tensor in `layout` that `compute` makes from each element of `source`."""
         build, tensors = self._build, self._tensors
         laid = tensors[source]
         start = build.cast(build.empty(laid.extents, laid.element), tensor_type(laid.shape, laid.element))
@@ -188,7 +200,7 @@ class _Application:
         )
         view = Generic(op, build)
         op = lay_generic(view, plan_generic(view, layout, tensors), tensors)
-        annotations.set_layout(op, layout)
+        attributes.set_layout(op, layout)
         op.attributes[ROLE] = ir.StringAttr.get(role)
         return op.result
 
@@ -227,10 +239,13 @@ class _Application:
 
     def _carrier(self, op: ir.Operation) -> None:
         tensors, slots = self._tensors, ties(op)
-        layouts = annotations.take_layouts(op, [tie.targets[0] for tie in slots])
+        layouts = attributes.layouts_of(op, [tie.targets[0] for tie in slots])
+        if LAYOUTS in op.attributes:
+            del op.attributes[LAYOUTS]
         for tie, layout in zip(slots, layouts, strict=True):
             for target in tie.targets:
-                tensors.retype(target, layout)
+                known = (self._carried.get((target, dim)) for dim in range(layout.rank))
+                tensors.retype(target, layout, [None if v is None else self._build.size(v) for v in known])
         self._regions(op)
         for tie, layout in zip(slots, layouts, strict=True):
             for source, number in tie.sources:

@@ -19,7 +19,7 @@ def is_ours(func: ir.Operation) -> bool:
 
     def visit(op: ir.Operation) -> ir.WalkResult:
         nonlocal found
-        found = op.name.startswith(("tt.", "ktdp.")) or any(map(is_tensor, op.results))
+        found = op.name.startswith(("tt.", "tts.", "ktdp.")) or any(map(is_tensor, op.results))
         return ir.WalkResult.INTERRUPT if found else ir.WalkResult.ADVANCE
 
     func.walk(visit)
@@ -51,7 +51,7 @@ def _as_func(func: ir.Operation) -> ir.Operation:
     if string(func, "sym_visibility") == "public":
         del attributes["sym_visibility"]
     place = {"loc": func.location, "ip": ir.InsertionPoint(func)}
-    new = ir.Operation.create("func.func", attributes=attributes, regions=1, **place).operation  # type: ignore[arg-type]
+    new = ir.Operation.create("func.func", attributes=attributes, regions=1, **place).operation
     for block in list(func.regions[0].blocks):
         block.append_to(new.regions[0])
     func.erase()

@@ -1,10 +1,12 @@
 """Which values of a loop, a branch or an inter-tile reduce must share one type, and so one layout."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mlir import ir
 
-from .ops import block_of, is_tensor, producer, terminator
+from .builder import Builder
+from .ops import attributes_of, block_of, is_tensor, producer, replace, terminator
 
 
 class Tie(NamedTuple):
@@ -72,3 +74,47 @@ def is_carried(op: ir.Operation) -> bool:
         and parent is not None
         and parent.name in _RULES
     )
+
+
+def carry_extents(
+    op: ir.Operation, dims: Sequence[Sequence[int]], build: Builder
+) -> dict[tuple[ir.Value, int], ir.Value]:
+    """Gives an `scf` op one more slot for each listed dim of each of its ties: that dim's logical extent.
+
+    Returns the value that holds it, for each target and dim. The op is replaced.
+    """
+    slots = ties(op)
+    sources: list[tuple[ir.Operation, list[ir.Value]]] = []
+    arguments: dict[tuple[ir.Value, int], ir.Value] = {}
+    results: list[tuple[int, int]] = []
+    for tie, listed in zip(slots, dims, strict=True):
+        for dim in listed:
+            for source, number in tie.sources:
+                extent = build.ssa(build.before(source).dim(source.operands[number], dim))
+                if all(source != other for other, _ in sources):
+                    sources.append((source, []))
+                next(added for other, added in sources if other == source).append(extent)
+            for target in tie.targets:
+                if isinstance(target.owner, ir.Block):
+                    arguments[target, dim] = target.owner.add_argument(build.index_type, op.location)
+                else:
+                    results.append((ir.OpResult(target).result_number, dim))
+    own = next((added for source, added in sources if source == op), [])
+    for source, added in sources:
+        if source != op:
+            _widened(source, added, 0, build)
+    count = len(op.results)
+    op = _widened(op, own, len(results), build)
+    extents = {(op.results[number], dim): op.results[count + i] for i, (number, dim) in enumerate(results)}
+    return {**arguments, **extents}
+
+
+def _widened(op: ir.Operation, operands: list[ir.Value], indices: int, build: Builder) -> ir.Operation:
+    """Replaces `op` by one with more operands, and that many more `index` results."""
+    types = [*op.results.types, *[build.index_type] * indices]
+    new = build.before(op).op(op.name, [*op.operands, *operands], types, len(op.regions), **attributes_of(op))
+    for old_region, new_region in zip(op.regions, new.regions, strict=True):
+        for block in list(old_region.blocks):
+            block.append_to(new_region)
+    replace(op, list(new.results)[: len(op.results)])
+    return new

@@ -29,7 +29,7 @@ class LoopReport:
 
 @dataclass(frozen=True)
 class MapReport:
-    """How one operand's map was derived: `physical` is `layout` after `logical` after the generic's `split`."""
+    """One operand's map: `physical` is `layout` after `logical` after the generic's `split`."""
 
     operand: int | None  # a ValueReport's id; None for a constant or a fill
     role: str  # "input" or "output"

@@ -7,7 +7,7 @@ from mlir import ir
 from ..indexing import IndexMap, algebra
 from .builder import Builder
 from .dead_code import remove_dead_code
-from .generic import GENERIC, Generic, Maps, covers, hide_short_loops, missing_loops, splat_of, uniform
+from .generic import GENERIC, Generic, Maps, hide_short_loops, missing_loops, splat_of, uniform
 from .ops import LAYOUT, Shape, constant_attr, element_of, producer, shape_of, structure, uses
 
 # A long chain of reshapes that do not cancel would otherwise grow one map exponentially.
@@ -113,6 +113,16 @@ def _absorb_element(extract: ir.Operation, build: Builder) -> None:
                 op.operands[number] = user.body.arguments[user.count - 1]
 
 
+def _only_relabels(view: Generic) -> bool:
+    """Whether the view has each element of its input exactly once."""
+    bare, extents = view.maps[0].bare, view.extents()
+    return (
+        view.maps[0].is_relabelling()
+        and all(loop in bare or extent == 1 for loop, extent in enumerate(extents))
+        and all(loop is not None or n == 1 for loop, n in zip(bare, shape_of(view.operands[0]), strict=True))
+    )
+
+
 def _move_into_producer(view: Generic, build: Builder) -> None:
     """A transpose or unit-dim reshape that no generic reads is written that way by the one that makes it."""
     if view.count != 1 or not view.is_view():
@@ -121,7 +131,7 @@ def _move_into_producer(view: Generic, build: Builder) -> None:
     maker = Generic.of(source, build)
     if maker is None or len(maker.outputs) > 1 or maker.is_pinned() or len(uses(source)) > 1:
         return
-    if not covers(view.maps[0], shape_of(source)) or not maker.maps[-1].is_relabelling():
+    if not _only_relabels(view) or not maker.maps[-1].is_relabelling():
         return
     if view.maps[0] != view.maps[1] or source.type != result.type:
         shape = shape_of(result)

@@ -125,7 +125,7 @@ class Generic:
     def with_inputs(
         self, build: Builder, dropped: dict[int, ir.Value], added: Sequence[tuple[ir.Value, IndexMap]] = ()
     ) -> Generic:
-        """Replaces the op by one whose `dropped` inputs are captured scalars, with more inputs after the rest."""
+        """Replaces the op by one that captures scalars for the `dropped` inputs, and ends with `added`."""
         pairs = list(zip(self.operands, self.maps, strict=True))
         kept = [pair for number, pair in enumerate(pairs[: self.count]) if number not in dropped]
 

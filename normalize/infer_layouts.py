@@ -1,14 +1,12 @@
 """Gives every intermediate tensor a layout. Any assignment is correct; this one moves least data."""
 
-from collections.abc import Callable
-
 from mlir import ir
 
 from ..indexing import Kind, Layout
-from . import annotations
+from . import attributes
 from .access import LOADS, STORES, Access
 from .builder import Builder
-from .carried import CARRIERS, Tie, is_carried, ties
+from .carried import CARRIERS, is_carried, ties
 from .generic import GENERIC, Generic, splat_of
 from .movement import Tensor, Use
 from .network import Network, Node
@@ -42,11 +40,11 @@ class Inference:
         self.carried: dict[int, list[ir.Value]] = {}
         self._single: list[tuple[ir.Operation, Node]] = []
         self._several: list[tuple[ir.Operation, list[Node]]] = []
-        self._results = annotations.port_layouts(func, "res")
-        self._host = annotations.DATA_LAYOUT in func.attributes
+        self._results = attributes.port_layouts(func, "res")
+        self._host = attributes.DATA_LAYOUT in func.attributes
         self._tensors: dict[ir.Type, Tensor] = {}
         for argument, layout in zip(
-            self._build.entry.arguments, annotations.port_layouts(func, "arg"), strict=True
+            self._build.entry.arguments, attributes.port_layouts(func, "arg"), strict=True
         ):
             if layout is not None:
                 self._fix(self._define(argument, 1), layout, "an argument", argument)
@@ -61,7 +59,7 @@ class Inference:
                 texts[layout] = ir.StringAttr.get(str(layout))
             op.attributes[LAYOUT] = texts[layout]
         for op, nodes in self._several:
-            annotations.set_layouts(op, [self.layouts[node.number] for node in nodes])
+            attributes.set_layouts(op, [self.layouts[node.number] for node in nodes])
 
     def _tensor(self, value: ir.Value) -> Tensor:
         tensor = self._tensors.get(value.type)
@@ -148,7 +146,7 @@ class Inference:
         ]
         nodes = [self._define(result, weight) for result in results]
         first, written = nodes[0], uses[generic.count]
-        if (stated := annotations.layout_of(op, results[0])) is not None:
+        if (stated := attributes.layout_of(op, results[0])) is not None:
             self._fix(first, stated, "a stated layout", op)
         else:
             self._single.append((op, first))
@@ -189,7 +187,8 @@ class Inference:
         nodes = [self._define(tie.targets[0], inner) for tie in slots]
         for tie, node in zip(slots, nodes, strict=True):
             self.nodes.update(dict.fromkeys(tie.targets, node))
-            node.allows = _splits_static_dims(tie)
+            if not op.name.startswith("scf.") and None in node.tensor.shape:
+                node.allows = lambda _: False  # it has no slot in which to carry a run-time extent
         self._regions(op, inner)
         for tie, node in zip(slots, nodes, strict=True):
             self.carried[node.number] = [source.operands[number] for source, number in tie.sources]
@@ -204,9 +203,3 @@ class Inference:
         start, stop, step = (self._build.ranges(op.operands[i]) for i in range(3))
         trips = (stop.high - start.low) / max(step.low, 1)
         return max(trips, 1) if trips < 1 << 20 else _ASSUMED_TRIPS
-
-
-def _splits_static_dims(tie: Tie) -> Callable[[Layout], bool]:
-    """A stick count does not tell a run-time extent, and a slot carries nothing else."""
-    shape = shape_of(tie.targets[0])
-    return lambda layout: all(shape[dim] is not None for dim in layout.widths)

@@ -5,7 +5,11 @@ from math import sqrt
 
 from mlir import ir
 
+from ..dialects import StickwiseError, enum_word, named_operands
+from ..indexing import IndexMap
+from . import generic
 from .builder import Builder, Values, i64
+from .ops import block_of, element_of, integer, is_tensor, static_shape, string
 from .tensor_ops import Rule
 from .triton_ops import convert
 
@@ -72,10 +76,10 @@ def _softplus(op: ir.Operation, build: Builder, x: ir.Value) -> ir.Value:
 
 
 def _flag(op: ir.Operation, build: Builder) -> Values | None:
-    element, written = op.result.type, str(op.attributes["predicate"])
+    element = op.result.type
     if not isinstance(element, ir.FloatType):
         return None
-    predicate = next(code for name, code in _PREDICATES.items() if name in written)
+    predicate = _PREDICATES[enum_word(op, "predicate") or ""]
     return [
         build.select(
             _compare(build, predicate, *op.operands), build.constant(1, element), build.constant(0, element)
@@ -91,7 +95,12 @@ def _select(op: ir.Operation, build: Builder) -> Values | None:
 
 
 def _address(op: ir.Operation, build: Builder) -> Values:
-    index, base, stride = op.operands
+    operands = named_operands(op)
+    index = operands["x"]
+    base, stride = (
+        build.constant(integer(op, name), index.type) if operands[name] is None else operands[name]
+        for name in ("base", "stride")
+    )
     return [build.value("arith.addi", [base, build.value("arith.muli", [stride, index])])]
 
 
@@ -101,7 +110,40 @@ def _constant(op: ir.Operation, build: Builder) -> Values | None:
     return [build.constant(ir.FloatAttr(number).value, op.result.type)] if known else None
 
 
+def _on_tensors(op: ir.Operation, build: Builder) -> Values:
+    """`tts.spyre_op`: the intrinsic on each element, or else its fallback region."""
+    name, operands = f"spyreop.{string(op, 'name')}", list(op.operands)
+    if len(op.regions[0].blocks):
+        return build.splice(block_of(op), operands)
+    types = {value.type for value in (*operands, *op.results)}
+    arity = 2 if name == "spyreop.realdiv" else 1
+    if name not in _LANE_WISE or (len(operands), len(op.results), len(types)) != (arity, 1, 1):
+        raise StickwiseError(
+            f"{op.name}: {name} on these operands has no known meaning, and no fallback region", op
+        )
+
+    def scalar(elements: list[ir.Value]) -> ir.Value:
+        call = build.op(name, elements, [elements[0].type])
+        values = RULES[name](call, build)
+        if values is None:
+            return call.result
+        call.erase()
+        return values[0]
+
+    if not is_tensor(op.result):
+        return [scalar(operands)]
+    shape = static_shape(op.result)
+    inputs = [(operand, IndexMap.identity(len(shape))) for operand in operands]
+    return [generic.pointwise(build, inputs, shape, element_of(op.result), scalar)]
+
+
+_LANE_WISE = [
+    f"spyreop.{n}" for n in ("exp", "sqrt", "rsqrt", "realdiv", "reciprocal", "sigmoid", "silu", "gelu")
+]
+
 RULES: dict[str, Rule] = {
+    "tts.spyre_op": _on_tensors,
+    "tts.pin": lambda op, _: [],  # a hint about placement, which the back end decides for itself
     "spyreop.exp": _renamed("math.exp"),
     "spyreop.sqrt": _renamed("math.sqrt"),
     "spyreop.rsqrt": _renamed("math.rsqrt"),

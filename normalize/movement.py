@@ -87,6 +87,7 @@ def copy_cost(tensor: Tensor, source: Layout, target: Layout) -> float:
     return 0 if source == target else tensor.bytes(source) + tensor.bytes(target)
 
 
+@lru_cache(maxsize=1 << 14)
 def spare_cost(tensor: Tensor, layout: Layout) -> float:
     """Spare lanes are carried along, but never have to cross lanes."""
     return (tensor.bytes(layout) - tensor.bytes(Layout.plain(layout.rank))) / 4

@@ -10,8 +10,8 @@ from mlir import ir
 from mlir.passmanager import PassManager
 
 from ..dialects import StickwiseError, functions
-from .annotations import PENDING_INTERFACE
 from .apply_layouts import apply_layouts
+from .attributes import PENDING_INTERFACE
 from .box_accesses import box_accesses
 from .calls import is_ours, pending
 from .fold_maps import fold_maps
@@ -80,7 +80,7 @@ PASSES: dict[str, Pass] = {
         ),
         Pass(
             "stickwise-box-accesses",
-            "Turns gathers, scatters, scalar accesses, indirect tiles and distributed views into loops of boxes.",
+            "Turns gathers, scatters, indirect tiles and distributed views into loops of box accesses.",
             "The output of stickwise-prepare.",
             "Only loads and stores of whole logical boxes, and `ktdp` inter-tile ops.",
             _each(box_accesses),
@@ -110,7 +110,7 @@ PASSES: dict[str, Pass] = {
             "stickwise-infer-layouts",
             "Chooses the layout of every intermediate tensor so that least data moves.",
             "The output of stickwise-to-generics.",
-            "A `stickwise.layout` on each generic and slice, and `stickwise.layouts` on each loop and branch.",
+            "A `stickwise.layout` on each generic and slice; `stickwise.layouts` on each loop and branch.",
             _each(infer_layouts),
         ),
         Pass(
@@ -130,7 +130,12 @@ def normalize(module: ir.Module | ir.Operation, **options: Any) -> None:
     A refusal is a `StickwiseError`, and leaves the module as it was.
     """
     chosen = Options(**options)
-    transact(module, lambda copy: [entry.run(copy, chosen) for entry in PASSES.values()])
+
+    def run_all(copy: ir.Operation) -> None:
+        for entry in PASSES.values():
+            entry.run(copy, chosen)
+
+    transact(module, run_all)
 
 
 def transact(module: ir.Module | ir.Operation, change: Callable[[ir.Operation], object]) -> None:
@@ -148,7 +153,7 @@ def transact(module: ir.Module | ir.Operation, change: Callable[[ir.Operation], 
 
 
 def wrap(manager: PassManager, entry: Pass, options: Any) -> None:
-    """Adds `entry` to a manager on `builtin.module`. A refusal becomes an MLIR diagnostic, and fails the run."""
+    """Adds `entry` to a manager on `builtin.module`. A refusal fails the run with a diagnostic."""
 
     def run(module: ir.Operation, handle: Any) -> None:
         try:

@@ -1,4 +1,4 @@
-"""Checks what the flags and markers state, and writes it into the IR, so that later passes need no options."""
+"""Checks what the flags and markers state, and writes it into the IR for the later passes."""
 
 from dataclasses import replace as changed
 
@@ -25,7 +25,7 @@ from ..dialects import (
 )
 from ..dialects.markers import MARKER
 from ..indexing import Layout, LayoutError
-from . import annotations
+from . import attributes
 from .builder import Builder, i64
 from .calls import flatten, pending
 from .ops import LAYOUT, block_of, integer, itemsize, nested, producer, replace, uses
@@ -44,7 +44,7 @@ def prepare(module: ir.Operation, options: Options) -> None:
     for func in pending(module):
         if entry is not None and func == entry:
             _prepare(func, options)
-        elif annotations.PENDING_INTERFACE not in func.attributes:
+        elif attributes.PENDING_INTERFACE not in func.attributes:
             _prepare(
                 func,
                 changed(options, layouts=None, bind=None, grid=None if options.function else options.grid),
@@ -58,9 +58,9 @@ def _prepare(func: ir.Operation, options: Options) -> None:
     interface = describe(func, options.layouts, options.bind)
     _write_layouts(func, stated_layouts(func, options.layouts, options.bind), options.allow_any_stick)
     if options.data_layout == "host":
-        func.attributes[annotations.DATA_LAYOUT] = ir.StringAttr.get("host")
+        func.attributes[attributes.DATA_LAYOUT] = ir.StringAttr.get("host")
     write_interface(func, _canonical(func, interface, options.data_layout))
-    annotations.rename(func, INTERFACE, annotations.PENDING_INTERFACE)
+    attributes.rename(func, INTERFACE, attributes.PENDING_INTERFACE)
 
     build = Builder(func)
     _unwrap_runtime_arguments(func, build)
@@ -75,12 +75,12 @@ def _prepare(func: ir.Operation, options: Options) -> None:
 
 def _write_layouts(func: ir.Operation, statements: list[Statement], allow_any_stick: bool) -> None:
     signature = function_type(func)
-    arguments = annotations.port_attributes(func, "arg", len(signature.inputs))
-    results = annotations.port_attributes(func, "res", len(signature.results))
+    arguments = attributes.port_attributes(func, "arg", len(signature.inputs))
+    results = attributes.port_attributes(func, "res", len(signature.results))
     for port in arguments + results:
         port.pop(LAYOUT, None)
     for target, text, where, _, shape, element in statements:
-        attr = ir.StringAttr.get(str(annotations.read(text, shape, element, where, allow_any_stick)))
+        attr = ir.StringAttr.get(str(attributes.read(text, shape, element, where, allow_any_stick)))
         if isinstance(target, int):
             results[target][LAYOUT] = attr
         elif (op := producer(target)) is not None:
@@ -91,8 +91,8 @@ def _write_layouts(func: ir.Operation, statements: list[Statement], allow_any_st
             arguments[ir.BlockArgument(target).arg_number][LAYOUT] = attr
     for marker in {statement.op for statement in statements if statement.op is not None}:
         marker.erase()
-    annotations.set_port_attributes(func, "arg", arguments)
-    annotations.set_port_attributes(func, "res", results)
+    attributes.set_port_attributes(func, "arg", arguments)
+    attributes.set_port_attributes(func, "res", results)
 
 
 def _canonical(func: ir.Operation, interface: Interface, data_layout: str) -> Interface:
@@ -104,8 +104,8 @@ def _canonical(func: ir.Operation, interface: Interface, data_layout: str) -> In
         return changed(port, layout=None if layout is None else str(layout))
 
     return Interface(
-        tuple(map(spelled, interface.arguments, annotations.port_layouts(func, "arg"))),
-        tuple(map(spelled, interface.results, annotations.port_layouts(func, "res"))),
+        tuple(map(spelled, interface.arguments, attributes.port_layouts(func, "arg"))),
+        tuple(map(spelled, interface.results, attributes.port_layouts(func, "res"))),
         tuple(map(spelled, interface.globals)),
         data_layout,
     )
@@ -151,7 +151,7 @@ def _read_grid(func: ir.Operation, build: Builder) -> None:
 
 
 def _check_unchanged(func: ir.Operation, options: Options) -> None:
-    """A normal form may be given the flags that made it, but no others: its types already follow from them."""
+    """A normal form may be given the flags that made it, but no others: its types follow from them."""
     interface = read_interface(func)
     assert interface is not None
     ports = {port.name: port for port in (*interface.arguments, *interface.results, *interface.globals)}

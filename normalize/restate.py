@@ -1,7 +1,8 @@
 """The one rule that restates a generic over stick and lane loops. It works on plain data, not on IR.
 
 Three spaces meet here: the generic's logical loops, its physical loops, and each operand's physical
-coordinates. An operand's new map is its layout, after its logical map, after `logical = width * stick + lane`.
+coordinates. An operand's new map is its layout, after its logical map, after the split of each loop into
+`width * stick + lane`.
 """
 
 from collections.abc import Sequence
@@ -64,6 +65,12 @@ def restate(
 ) -> Plan:
     """Plans a generic whose inputs have the layouts `inputs` and whose first result should have `first`."""
     count = len(inputs)
+    if None not in extents:
+        # This also drops each `mod` that only hid a short loop, which would wrap the spare lanes around.
+        same = IndexMap.identity(len(extents))
+        maps = tuple(
+            m if None in shape else m.compose(same, extents) for m, shape in zip(maps, shapes, strict=True)
+        )
     if is_regular(maps[count:], reductions):
         loops = _choose_loops(maps, reductions, extents, inputs, first)
         outputs = (first, *(_follow(first, maps[count], other) for other in maps[count + 1 :]))
@@ -204,8 +211,9 @@ def _fit(
             continue
         source, extent, loop = logical.results[axis.source], fitted[dim], algebra.position(result)
         own = algebra.position(source)
-        if own is not None and loop is not None and loops[loop] == axis._replace(source=own):
-            fitted[dim] = sizes[loop]  # the loop is this very dim, even if only one of them is static
+        is_loop = own is not None and loop is not None and loops[loop] == axis._replace(source=own)
+        if is_loop and loop is not None and None in (extent, sizes[loop]):
+            fitted[dim] = sizes[loop]  # they agree at run time, as the source's loop and dim do
             continue
         # Outside the ragged loops' spare lanes, every read is one that the source makes too.
         overruns = not algebra.loops_of(source).isdisjoint(ragged)

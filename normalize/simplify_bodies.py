@@ -96,7 +96,7 @@ def assume_no_nan(func: ir.Operation) -> None:
 
 
 def _replace_nan_start(operand: ir.Value, start: float, build: Builder) -> None:
-    """NaN is the identity of the ops that skip it. If `operand` accumulates from it, it now starts at `start`."""
+    """NaN is the identity of the ops that skip it. An accumulator that started there starts at `start`."""
     if (
         producer(operand) is not None
         or (owner := ir.BlockArgument(operand).owner.owner.operation).name != GENERIC
@@ -130,8 +130,8 @@ def narrow_f64(func: ir.Operation) -> None:
                 or "bitcast" in party.name
             ):
                 raise StickwiseError(
-                    f"{party.name}: --narrow-f64 narrows intermediate values only, and this op stores, passes on "
-                    "or reinterprets an f64; change its type to f32",
+                    f"{party.name}: --narrow-f64 narrows intermediate values only, and this op stores, "
+                    "passes on or reinterprets an f64; change its type to f32",
                     party,
                 )
         value.set_type(tensor_type(shape_of(value), narrow) if is_tensor(value) else narrow)

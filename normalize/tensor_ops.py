@@ -1,6 +1,6 @@
 """Upstream ops that upstream's own passes do not turn into generics.
 
-What remains of the `tensor` dialect afterwards is `empty`, `dim`, `cast`, `extract`, and slices that keep their rank.
+Of the `tensor` dialect there remain `empty`, `dim`, `cast`, `extract`, and slices that keep their rank.
 """
 
 from collections.abc import Callable
@@ -152,7 +152,8 @@ def _extract_slice(op: ir.Operation, build: Builder) -> Values | None:
         return None
     else:
         whole = build.extract_slice(source, offsets, sizes, strides)
-    stated, kept = Slice.of(op).sizes, []
+    stated = Slice.of(op).sizes
+    kept: list[Extent] = []
     for size, written in zip(sizes, stated, strict=True):
         if len(kept) < len(shape) and shape[len(kept)] == (written if isinstance(written, int) else None):
             kept.append(size)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from mlir import ir
 
-from ..indexing import Layout
+from ..indexing import Axis, Layout
 from .builder import Builder
 from .index import Extent
 from .ops import Shape, element_of, shape_of, tensor_type
@@ -74,7 +74,7 @@ class Tensors:
             extent = size if size is not None or not extents else extents[dim]
             if extent is None:
                 with self.build.at(after(value)):
-                    extent = self.build.dim(value, [axis[:2] for axis in layout.dims].index((dim, 0)))
+                    extent = self.build.dim(value, layout.dims.index(Axis(dim)))
                 self.measured.add(self.build.ssa(extent))
             known.append(extent)
         self._laid[value] = Laid(shape, known, element, layout, physical={layout: value})

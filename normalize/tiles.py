@@ -141,7 +141,7 @@ def _each_box(
 ) -> Values:
     """Loops over every variable but those that run along one dim of the view, which make a box.
 
-    `move` gets the box's anchor, the variable along each of its dims, and its place and sizes among the variables.
+    `move` gets the box's anchor, the variable along each of its dims, and its offsets and sizes by variable.
     """
     first = len(tile.captured)
     along: list[int | None] = []
@@ -183,7 +183,7 @@ def _mentions(tile: Tile, loop: int) -> int:
 def _members(
     view: ir.Value, anchor: Sequence[Extent], extents: Sequence[Extent], user: ir.Operation, build: Builder
 ) -> list[tuple[ir.Value, Sequence[Extent], Sequence[Extent], Sequence[Extent]]] | None:
-    """For a distributed view: each member, and the anchor in it, offsets and sizes of its share of the box."""
+    """For a distributed view: each member, with the anchor, offsets and sizes of its share of the box."""
     whole = producer(view, "ktdp.construct_distributed_memory_view")
     if whole is None:
         memory_behind(view, user)

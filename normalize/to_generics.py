@@ -56,14 +56,15 @@ def to_generics(func: ir.Operation) -> None:
             if stashed:
                 _restore(op, stashed)
             _tidy(Generic(op, build), build)
-        elif name.startswith(("linalg.", "arith.", "math.")) and name != "arith.constant":
-            if name.startswith("linalg.") or any(map(is_tensor, op.results)):
-                cause = (
-                    "has no form as a linalg.generic"
-                    if len(op.results)
-                    else "works on buffers, not on tensors"
-                )
-                raise StickwiseError(f"{name} {cause}, so it cannot be laid out in sticks", op)
+        elif name.startswith("linalg.") or (
+            name.startswith(("arith.", "math."))
+            and name != "arith.constant"
+            and any(map(is_tensor, op.results))
+        ):
+            cause = (
+                "has no form as a linalg.generic" if len(op.results) else "works on buffers, not on tensors"
+            )
+            raise StickwiseError(f"{name} {cause}, so it cannot be laid out in sticks", op)
 
 
 def _pin(op: ir.Operation, build: Builder) -> None:
@@ -91,7 +92,7 @@ def _keep_foreign_attributes(op: ir.Operation, values: Any) -> None:
 
 def _stash(op: ir.Operation, stashed: list[dict[str, ir.Attribute]]) -> None:
     """Upstream's generalization drops attributes but keeps locations, so one says where they are."""
-    if not _INHERENT.issuperset(op.attributes):  # type: ignore[arg-type]
+    if not _INHERENT.issuperset(op.attributes):
         op.location = ir.Location.name(f"{_STASH}{len(stashed)}", op.location)
         stashed.append(attributes_of(op, without=_INHERENT))
 

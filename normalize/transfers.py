@@ -90,7 +90,7 @@ class Transfer:
         self._each_box(list(self._pieces), self._spans, [], move)
 
     def limits(self) -> dict[int, Extent]:
-        """For each dim along which a load brought in the memory's spare lanes, where in the block they start."""
+        """Where the memory's spare lanes start in the block, for each dim that a load brought them in on."""
         found: dict[int, Extent] = {}
         memory = self._access.memory
         for dim, width in memory.placement.widths.items():

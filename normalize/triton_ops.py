@@ -4,7 +4,7 @@ import re
 
 from mlir import ir
 
-from ..dialects import StickwiseError
+from ..dialects import StickwiseError, pointee
 from ..indexing import IndexMap, algebra
 from . import generic
 from .builder import Builder, Values
@@ -19,6 +19,7 @@ from .ops import (
     is_tensor,
     nested,
     producer,
+    shape_of,
     static_shape,
     string,
     tensor_type,
@@ -56,14 +57,12 @@ def _make_range(op: ir.Operation, build: Builder) -> Values:
 def _join(op: ir.Operation, build: Builder) -> Values:
     shape = static_shape(op.result)
     last = len(shape) - 1
-    if not last:
-        left, right = (
-            operand if not is_tensor(operand) else build.extract(operand, []) for operand in op.operands
-        )
-    halves = [(operand, IndexMap.select(len(shape), range(last))) for operand in op.operands if last]
+    halves = [
+        (operand, IndexMap.select(len(shape), range(last))) for operand in op.operands if is_tensor(operand)
+    ]
 
     def pick(both: list[ir.Value]) -> ir.Value:
-        return build.select(build.compare("eq", build.loop_index(last), 0), *(both or (left, right)))
+        return build.select(build.compare("eq", build.loop_index(last), 0), *(both or op.operands))
 
     return [generic.pointwise(build, halves, shape, element_of(op.result), pick)]
 
@@ -174,7 +173,7 @@ def _scan(op: ir.Operation, build: Builder) -> Values:
     inputs, axis = list(op.operands), integer(op, "axis")
     shape, count = static_shape(inputs[0]), len(inputs)
     sizes = [1 if dim == axis else extent for dim, extent in enumerate(shape)]
-    reverse = "reverse" in op.attributes and bool(op.attributes["reverse"].value)  # type: ignore[attr-defined]
+    reverse = "reverse" in op.attributes and bool(op.attributes["reverse"].value)
 
     def step(trip: Extent, carried: list[ir.Value]) -> Values:
         position = shape[axis] - 1 - trip if reverse else trip
@@ -199,6 +198,19 @@ def _scan(op: ir.Operation, build: Builder) -> Values:
 
 def _renamed(name: str) -> Rule:
     return lambda op, build: [build.value(name, list(op.operands), op.result.type)]
+
+
+def _bitcast(op: ir.Operation, build: Builder) -> Values:
+    if pointee(element_of(op.result)) is not None:
+        raise StickwiseError(
+            "tt.bitcast of a pointer is not supported; load the values and bitcast those", op
+        )
+    return [build.value("arith.bitcast", list(op.operands), op.result.type)]
+
+
+def _poison(op: ir.Operation, build: Builder) -> Values | None:
+    """Triton starts a loop-carried tensor with this when the first trip does not read it."""
+    return [build.empty_like(op.result)] if is_tensor(op.result) and None not in shape_of(op.result) else None
 
 
 def _clamp(op: ir.Operation, build: Builder) -> Values:
@@ -245,7 +257,8 @@ RULES: dict[str, Rule] = {
     "tt.clampf": _clamp,
     "tt.precise_sqrt": _renamed("math.sqrt"),
     "tt.precise_divf": _renamed("arith.divf"),
-    "tt.bitcast": _renamed("arith.bitcast"),
+    "tt.bitcast": _bitcast,
+    "ub.poison": _poison,
     "tt.fp_to_fp": _fp_to_fp,
     "tt.mulhiui": _multiply_high,
     "tt.extern_elementwise": _library_call,

@@ -57,7 +57,7 @@ def lay_view(memory: Memory, build: Builder, host: bool, pointers: Collection[ir
 def _physical_base(
     memory: Memory, layout: Layout, sizes: Sequence[Extent], build: Builder, pointers: Collection[ir.Value]
 ) -> ir.Value:
-    """An offset pointer skips whole blocks of the descriptor's shape, each of which has its own spare lanes."""
+    """An offset pointer skips whole arrays of the descriptor's shape, each with its own spare lanes."""
     terms = _flatten(memory.base, "arith.addi")
     roots = [term for term in terms if term in pointers] or [
         term for term in terms if _factors([term], build)[1].total() == 0
@@ -71,12 +71,12 @@ def _physical_base(
         factor *= prod(build.ranges(value).step ** count for value, count in (present - symbols).items())
         if not roots or symbols - present or factor % max(step, 1):
             raise StickwiseError(
-                f"{memory.op.name}: with a layout, its base may be offset only by a whole number of arrays of its "
-                "own shape, and this offset is not known to be; describe the whole array, and add the offset to "
-                "the indices of its loads and stores",
+                f"{memory.op.name}: with a layout, its base may be offset only by a whole number of arrays "
+                "of its own shape, and this offset is not known to be; describe the whole array, and add "
+                "the offset to the indices of its loads and stores",
                 memory.op,
             )
-    logical: Extent = prod(sizes)  # type: ignore[arg-type]
+    logical: Extent = prod(sizes)
     physical: Extent = prod(layout.physical_shape(sizes))
     if logical == physical or logical == 0:
         return memory.base
@@ -91,7 +91,8 @@ def _physical_base(
 
 def _flatten(value: ir.Value, name: str) -> list[ir.Value]:
     """The operands of a tree of `name` ops, seen through integer casts."""
-    leaves, pending = [], [value]
+    leaves: list[ir.Value] = []
+    pending = [value]
     while pending:
         op = producer(value := pending.pop())
         if op is not None and op.name in (name, *CASTS) and len(leaves) + len(pending) < 100:

@@ -39,12 +39,11 @@ def set_layout(op: ir.Operation, layout: Layout) -> None:
     op.attributes[LAYOUT] = ir.StringAttr.get(str(layout))
 
 
-def take_layouts(op: ir.Operation, values: Sequence[ir.Value]) -> list[Layout]:
-    """Removes the inferred layouts of a carrier's slots. Without them, every slot is plain."""
+def layouts_of(op: ir.Operation, values: Sequence[ir.Value]) -> list[Layout]:
+    """The inferred layouts of a carrier's slots. Without them, every slot is plain."""
     if LAYOUTS not in op.attributes:
         return [Layout.plain(len(shape_of(value))) for value in values]
     texts: Any = op.attributes[LAYOUTS]
-    del op.attributes[LAYOUTS]
     return [
         read(text.value, shape_of(value), element_of(value), op)
         for text, value in zip(texts, values, strict=True)
