@@ -49,21 +49,21 @@ def set_constraints(attribute: ir.Attribute) -> tuple[ir.AffineMap, list[bool]]:
 
 def evaluate(expression: ir.AffineExpr, dims: Sequence[int], symbols: Sequence[int] = ()) -> int:
     """An affine expression's value. NumPy arrays may stand in for the integers."""
-    if ir.AffineConstantExpr.isinstance(expression):
-        return ir.AffineConstantExpr(expression).value
-    if ir.AffineDimExpr.isinstance(expression):
-        return dims[ir.AffineDimExpr(expression).position]
-    if ir.AffineSymbolExpr.isinstance(expression):
-        return symbols[ir.AffineSymbolExpr(expression).position]
-    binary = ir.AffineBinaryExpr(expression)
-    left, right = evaluate(binary.lhs, dims, symbols), evaluate(binary.rhs, dims, symbols)
-    if ir.AffineAddExpr.isinstance(expression):
+    if isinstance(expression, ir.AffineConstantExpr):
+        return expression.value
+    if isinstance(expression, ir.AffineDimExpr):
+        return dims[expression.position]
+    if isinstance(expression, ir.AffineSymbolExpr):
+        return symbols[expression.position]
+    assert isinstance(expression, ir.AffineBinaryExpr)
+    left, right = evaluate(expression.lhs, dims, symbols), evaluate(expression.rhs, dims, symbols)
+    if isinstance(expression, ir.AffineAddExpr):
         return left + right
-    if ir.AffineMulExpr.isinstance(expression):
+    if isinstance(expression, ir.AffineMulExpr):
         return left * right
-    if ir.AffineModExpr.isinstance(expression):
+    if isinstance(expression, ir.AffineModExpr):
         return left % right
-    return left // right if ir.AffineFloorDivExpr.isinstance(expression) else -(-left // right)
+    return left // right if isinstance(expression, ir.AffineFloorDivExpr) else -(-left // right)
 
 
 def _linear(expression: str, symbol_count: int) -> tuple[dict[int, int], Bound] | None:

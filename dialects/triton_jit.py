@@ -34,7 +34,8 @@ def trace(kernel: Any, signature: Signature) -> str:
     target = GPUTarget(*TARGET)
     backend = make_backend(target)
     # Overflow checks would trace to assertions on 64-bit copies of the index arithmetic.
-    options = backend.parse_options({"sanitize_overflow": False})
+    # Fusion concerns only later stages, but Triton warns if it is left unstated.
+    options = backend.parse_options({"sanitize_overflow": False, "enable_fp_fusion": False})
     context = libtriton.ir.context()
     libtriton.ir.load_dialects(context)
     backend.load_dialects(context)

@@ -22,6 +22,9 @@ _HINTS = {
 # The two may come in either order.
 _HINT_FORMAT = "(? cacheModifier = @cache?)(? evictionPolicy = @evict?)(? cacheModifier = @cache?)"
 _ORDERING = {"sem": enum("relaxed acquire release acq_rel", 1), "scope": enum("gpu cta sys", 1)}
+_VISIBILITY = kinds.Kind(
+    "public, private or nested", lambda found: str(found) in ('"public"', '"private"', '"nested"')
+)
 _UNARY = " $src{attrs} : &src -> &result"
 _BINARY = " $lhs, $rhs{attrs} : &lhs -> &result"
 _YIELD = "{attrs}(? $values : &values?)"
@@ -275,7 +278,7 @@ def _access_types(types: dict[str, list[str]], operands: dict[str, list[str]]) -
 OPS = [
     OpDef(
         "tt.func", "", "<<function>>",
-        {"sym_name": TEXT, "function_type": kinds.FUNCTION_TYPE, "sym_visibility?": TEXT,
+        {"sym_name": TEXT, "function_type": kinds.FUNCTION_TYPE, "sym_visibility?": _VISIBILITY,
          "arg_attrs?": array_of(DICTIONARY), "res_attrs?": array_of(DICTIONARY)},
         _function, custom={"function": Function()}, region=True,
     ),

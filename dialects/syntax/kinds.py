@@ -103,7 +103,7 @@ NAME = Kind(
     "a string",
     TEXT.holds,
     lambda scanner: name if (name := scanner.match(SYMBOL, "a @name")[1:])[0] == '"' else f'"{name}"',
-    lambda text: "@" + (text[1:-1] if KEYWORD.fullmatch(text[1:-1]) else text),
+    lambda text: "@" + (text[1:-1] if text.isascii() and KEYWORD.fullmatch(text[1:-1]) else text),
 )
 REFERENCE = Kind(
     "a @name",

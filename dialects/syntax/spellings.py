@@ -136,6 +136,8 @@ def _memory_space(scanner: Scanner) -> str:
 
 def _device_map(scanner: Scanner) -> str:
     entries = [] if scanner.at(">") else scanner.separated(lambda: scanner.item("an entry"))
+    if not all("=" in entry[1:] for entry in entries):
+        raise Malformed("each entry is written key = value", 0)
     text = re.sub(rf"({STRING})|\s+", lambda found: found[1] or " ", ", ".join(entries))
     return f"#ktdf_arch.map<{canonical_spellings(text, {})}>"
 
