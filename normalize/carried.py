@@ -106,7 +106,9 @@ def carry_extents(
     count = len(op.results)
     op = _widened(op, own, len(results), build)
     extents = {(op.results[number], dim): op.results[count + i] for i, (number, dim) in enumerate(results)}
-    return {**arguments, **extents}
+    # The handles of the block arguments still name the old op as their parent, so they are fetched anew.
+    fresh = {value: value for region in op.regions for block in region.blocks for value in block.arguments}
+    return {key: fresh[value] for key, value in arguments.items()} | extents
 
 
 def _widened(op: ir.Operation, operands: list[ir.Value], indices: int, build: Builder) -> ir.Operation:

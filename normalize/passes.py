@@ -23,6 +23,11 @@ from .simplify_bodies import assume_no_nan, narrow_f64, simplify_bodies
 from .to_generics import to_generics
 
 
+# A running manager aborts if a dialect is loaded, and a Python pass cannot declare any. So upstream passes
+# that need the same dialects are scheduled on an op that never occurs: the manager loads them beforehand.
+_LOADER = "stickwise.load_dialects"
+
+
 @dataclass(frozen=True)
 class Pass:
     name: str
@@ -33,11 +38,9 @@ class Pass:
 
     def run(self, module: ir.Operation, options: Options) -> None:
         """Changes the module in place. After a `StickwiseError` it may be half changed."""
-        context = module.context
-        context.allow_unregistered_dialects = True
-        for dialect in ("func", "arith", "math", "scf", "tensor", "linalg"):
-            context.get_dialect_descriptor(dialect)
-        with context, module.location:
+        for dialect in ("func", "scf", "linalg"):  # these bring in all the others that we build ops of
+            module.context.get_dialect_descriptor(dialect)
+        with module.context, module.location:
             try:
                 self.transform(module.operation, options)
             except ir.MLIRError as error:
@@ -163,6 +166,8 @@ def wrap(manager: PassManager, entry: Pass, options: Any) -> None:
             (error.location or module.location).emit_error(error.message + notes)
             handle.signal_pass_failure()
 
+    if _LOADER not in str(manager):
+        manager.add(f"{_LOADER}(convert-elementwise-to-linalg, lift-cf-to-scf)")
     manager.add(run, name=entry.name, argument=entry.name, description=entry.summary)
 
 

@@ -2,7 +2,6 @@ import itertools
 import random
 
 import pytest
-
 from stickwise.normalize.solver import Problem
 
 
