@@ -186,7 +186,10 @@ def read_set(attribute: ir.Attribute) -> Set:
     if text not in _SETS:
         if len(_SETS) >= _CACHE_SIZE:
             _SETS.clear()
-        value, equalities = set_constraints(attribute)
+        try:
+            value, equalities = set_constraints(attribute)
+        except ir.MLIRError:
+            raise Fault("a number in its affine set overflows 64 bits") from None
         exprs = [_read(expr, value.n_dims) for expr in value.results]
         _SETS[text] = Set(value.n_dims, value.n_symbols, tuple(zip(exprs, equalities, strict=True)))
     return _SETS[text]

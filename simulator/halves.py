@@ -22,7 +22,7 @@ _LARGE = 1 << 11
 _WORTH_COMPILING = 1 << 22
 
 _LOOP = """
-llvm.func @{name}(%from: !llvm.ptr {{llvm.noalias}}, %to: !llvm.ptr {{llvm.noalias}}, %count: i64) {{
+llvm.func internal @{name}(%from: !llvm.ptr {{llvm.noalias}}, %to: !llvm.ptr {{llvm.noalias}}, %count: i64) {{
   %zero = llvm.mlir.constant(0 : i64) : i64
   %lanes = llvm.mlir.constant(16 : i64) : i64
   %last = llvm.sub %count, %lanes : i64
@@ -40,10 +40,6 @@ llvm.func @{name}(%from: !llvm.ptr {{llvm.noalias}}, %to: !llvm.ptr {{llvm.noali
 ^done:
   llvm.return
 }}
-llvm.func @find_{name}() -> !llvm.ptr {{
-  %address = llvm.mlir.addressof @{name} : !llvm.ptr
-  llvm.return %address : !llvm.ptr
-}}
 """
 
 
@@ -54,25 +50,16 @@ class _Converter:
         self.loops: dict[DType, Callable[[int, int, int], None]] = {}
 
     def compile(self) -> None:
-        from mlir import ir
-        from mlir.execution_engine import ExecutionEngine
+        from .jit import compile_functions
 
         features = import_module("numpy._core._multiarray_umath").__cpu_features__
         if not (features.get("F16C") or features.get("ASIMD")):
             return  # LLVM would call a run-time library that may be absent
         text = _LOOP.format(name="widen", op="fpext", a="f16", b="f32")
         text += _LOOP.format(name="narrow", op="fptrunc", a="f32", b="f16")
-        self.engine = ExecutionEngine(ir.Module.parse(text, ir.Context()), opt_level=1)
-        loops: dict[DType, Callable[[int, int, int], None]] = {}
         signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
-        # The engine exposes only wrappers that take their arguments by reference, which is slow to set up.
-        for name, dtype in (("widen", F32), ("narrow", F16)):
-            address = ctypes.c_void_p()
-            ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self.engine.raw_lookup(f"find_{name}"))(
-                ctypes.byref(ctypes.pointer(address))
-            )
-            loops[dtype] = signature(address.value or 0)
-        self.loops = loops
+        addresses = compile_functions(text, ["@widen", "@narrow"])
+        self.loops = dict(zip((F32, F16), map(signature, addresses), strict=True))
 
     def __call__(self, array: Array, dtype: DType) -> Array:
         if not self.loops:

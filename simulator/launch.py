@@ -19,6 +19,7 @@ from ..dialects import (
     read_interface,
     stated_layouts,
 )
+from ..dialects.launch import function_type
 from ..indexing import Layout, LayoutError
 from .batch import Value, shared, take
 from .elements import Array, Fault, dtype_of
@@ -70,6 +71,20 @@ class Launch:
             self._read_layouts(flags)
         self.body = function_body(self.function, self.decoder)
         self.arguments = list(self.function.regions[0].blocks[0].arguments)
+        if self.is_normal and not any(port.capacity is not None for port in all_ports(self.interface)):
+            self._check_record()
+
+    def _check_record(self) -> None:
+        """A file may have been edited since its interface was recorded."""
+        signature, interface = function_type(self.function), self.interface
+        for ports, types in ((interface.arguments, signature.inputs), (interface.results, signature.results)):
+            expected = [_physical_type(port) for port in ports]
+            expected += ["index" for port in ports for _ in hidden_extents(port)]
+            if [port.position for port in ports] != list(range(len(ports))) or len(expected) != len(types):
+                raise Fault("its stickwise.interface does not list its arguments and results; emit it again")
+            for text, type_ in zip(expected, types, strict=True):
+                if text not in (None, str(type_)):
+                    raise Fault(f"its stickwise.interface describes a {text}, but it has a {type_}")
 
     def _read_layouts(self, flags: Flags) -> None:
         """A source's tensors are run as they are, so only memory needs its layout; all are checked."""
@@ -139,6 +154,25 @@ class Launch:
             "bytes_written": memory.bytes_written,
             "model": "memory traffic only; lower the program for the cycle model",
         }
+
+
+def all_ports(interface: Interface) -> list[Port]:
+    return [*interface.arguments, *interface.results, *interface.globals]
+
+
+def hidden_extents(port: Port) -> list[int]:
+    """The dims whose logical extent a normal form passes beside a tensor: those dynamic and split."""
+    if port.kind != "tensor" or None not in (port.shape or ()) or (layout := layout_of(port)) is None:
+        return []
+    return [dim for dim, extent in enumerate(port.shape or ()) if extent is None and dim in layout.widths]
+
+
+def _physical_type(port: Port) -> str | None:
+    if port.kind != "tensor":
+        return None
+    shape, layout = port.shape or (), layout_of(port)
+    extents = shape if layout is None else layout.physical_shape(shape)
+    return f"tensor<{''.join('?x' if n is None else f'{n}x' for n in extents)}{port.element}>"
 
 
 def is_packed(layout: Layout | None, interface: Interface) -> bool:

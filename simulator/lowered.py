@@ -12,7 +12,7 @@ from ..indexing import STICK_BYTES
 from .constant_addresses import blank, check_keys
 from .elements import Array, Shape, check_size, dtype_of
 from .inputs import static_shape
-from .launch import Flags, Launch, is_packed, unbound
+from .launch import Flags, Launch, all_ports, is_packed, unbound
 from .machine import Progress
 from .memory import Buffer
 from .placement import Placed, layout_of, place_pointer, place_tensor
@@ -33,7 +33,7 @@ def lowered_interface(module: ir.Module, function: str | None) -> Interface | No
     recorded = [found for candidate in functions(module) if (found := read_interface(candidate))]
     if recorded:
         interface = recorded[0] if len(recorded) == 1 else read_interface(entry_function(module, function))
-        ports = [] if interface is None else [*interface.arguments, *interface.results, *interface.globals]
+        ports = [] if interface is None else all_ports(interface)
         is_placed = any(port.capacity is not None for port in ports)
         return interface if is_placed or is_dataflow(module) else None
     if not is_dataflow(module):
@@ -52,7 +52,7 @@ def lowered_interface(module: ir.Module, function: str | None) -> Interface | No
             address=view.address,
             capacity=None,
         )
-        for view in dataflow.global_views(module)
+        for view in dataflow.global_views(module, function)
     ]
     return Interface(arguments=(), results=(), globals=tuple(ports))
 

@@ -12,6 +12,9 @@ from .elements import Array, Fault
 from .jitter import Jitter
 from .memory import Memory
 
+# Programs that exchange values all run at once.
+MAX_COOPERATING_PROGRAMS = 4096
+
 Progress = Callable[[int, int | None], None]
 
 
@@ -25,7 +28,6 @@ class Machine:
     progress: Progress | None = None
     jitter: Jitter | None = None
     memory: Memory = field(default_factory=Memory)
-    # Set by ops through which programs exchange values: they must then all run together.
     communicates: bool = False
     # The first op that divided a lane by zero, and the quotient that such a lane gets.
     zero_divisor: ir.Operation | None = None
@@ -45,6 +47,14 @@ class Machine:
         if self.extent(axis) == 1:
             return programs[:1] * 0
         return np.asarray(programs // math.prod((self.grid or ())[:axis]) % self.extent(axis))
+
+    def run_together(self) -> None:
+        """Note an op through which programs exchange values."""
+        if self.programs > MAX_COOPERATING_PROGRAMS:
+            raise Fault(
+                f"{self.programs} programs exchange values, past the limit of {MAX_COOPERATING_PROGRAMS}"
+            )
+        self.communicates = True
 
     def tick(self) -> None:
         """Note that a loop has gone round, or a structured op has started."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,14 +14,12 @@ from .elements import Array, DType, Shape, check_size, dtype_of, float_info, is_
 from .ports import fits, label, wrong_shape
 
 
-def layout_of(port: Port, rank: int | None = None) -> Layout | None:
+@lru_cache(maxsize=256)
+def layout_of(port: Port) -> Layout | None:
     if port.layout is None:
         return None
-    if port.shape is None and rank is None:
-        rank = port.layout.partition("->")[0].count("d")
-    return Layout.parse(
-        port.layout, port.shape or (None,) * (rank or 0), dtype_of(port.element).itemsize, True
-    )
+    shape = (None,) * port.layout.partition("->")[0].count("d") if port.shape is None else port.shape
+    return Layout.parse(port.layout, shape, dtype_of(port.element).itemsize, allow_any_stick=True)
 
 
 def _spare_lanes(dtype: DType, shape: Shape) -> Array:

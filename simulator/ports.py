@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..dialects import Port
-from .elements import Array, DType, Fault, check_size, dtype_of, is_float
+from .elements import Array, DType, Fault, bits_of, check_size, dtype_of, is_float
 
 
 def key_of(port: Port) -> str:
@@ -102,6 +102,12 @@ def as_array(value: Any, port: Port) -> Array:
     array = array.view(dtype if array.dtype.kind == "V" else array.dtype)
     array.flags.writeable = False
     return array
+
+
+def as_result(array: Array, port: Port) -> Array:
+    """An array of the caller's own, unsigned if its type says so."""
+    array = np.require(array, requirements=["C", "W"])
+    return bits_of(array) if port.element.startswith("ui") else array
 
 
 def show_shape(shape: Sequence[int | None]) -> str:

@@ -124,6 +124,9 @@ class Points:
                     )
                 elif step.name == "linalg.index":
                     found = values[step.reads[0]]
+                elif step.name == "arith.constant":  # a tensor, which the frame holds as it does outer ones
+                    self.frame.execute(step)
+                    continue
                 else:
                     found = self._point_by_point(step)
             except FAULTS as fault:

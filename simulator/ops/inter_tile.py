@@ -12,6 +12,7 @@ from ..affine import read_set
 from ..batch import Value, merge, take
 from ..elements import Array, Fault, is_float, poison
 from ..halves import convert, widen
+from ..machine import MAX_COOPERATING_PROGRAMS
 from ..program import Decoder, Frame, Function, Rule
 from . import floats, integers
 from .tensors import reshape, splat
@@ -36,12 +37,12 @@ def _groups(future: ir.Type) -> list[int]:
     assert described is not None
     groups = read_set(described.groups)
     (span,) = groups.bounds([])
-    return [group for group in span[: 1 << 16] if groups.contains([group])]
+    return [group for group in span[:MAX_COOPERATING_PROGRAMS] if groups.contains([group])]
 
 
 def _produce(op: ir.Operation, decoder: Decoder) -> Function:
     machine, block = decoder.machine, decoder.region(op)
-    machine.communicates = True
+    machine.run_together()
     attribute = op.attributes["producer_tiles_per_group"]
     producers = {group: _members(attribute, machine.programs, group) for group in _groups(op.results[0].type)}
 
@@ -158,7 +159,7 @@ def _triton_sources(op: ir.Operation, programs: int) -> list[tuple[int, ...] | N
 
 
 def _triton_reduce(op: ir.Operation, decoder: Decoder) -> Function:
-    decoder.machine.communicates = True
+    decoder.machine.run_together()
     sources, junk = _triton_sources(op, decoder.machine.programs), _junk(op, decoder)
     name = ir.StringAttr(op.attributes["combiner"]).value if "combiner" in op.attributes else ""
     block = decoder.region(op) if len(op.regions) and len(op.regions[0].blocks) else None

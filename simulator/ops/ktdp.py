@@ -51,7 +51,8 @@ def _memory_view(op: ir.Operation, decoder: Decoder) -> Function:
     static_sizes, static_strides = integers_of(op, "static_sizes"), integers_of(op, "static_strides")
     held, is_local = read_set(stated.coordinate_set), stated.space == "ct_local"
     owner = None if stated.core is None else shared(stated.core)
-    machine.communicates |= owner is not None
+    if owner is not None:
+        machine.run_together()
 
     def action(frame: Frame, address: Array, *operands: Array) -> View:
         dynamic = iter(operands)

@@ -113,6 +113,8 @@ class _Slice:
             last, extent = first + (size - 1) * step, tensor.shape[1 + dim]
             if not (0 <= first < extent and 0 <= last < extent):
                 raise Fault(f"the slice spans {first} to {last} in dim {dim}, whose extent is {extent}")
+            if not step and size > 1:
+                raise Fault(f"the slice has a stride of 0 in dim {dim}")
             stop = last + 1 if step >= 0 else last - 1 if last else None
             parts.append(slice(first, stop, step or 1))
         return tuple(parts), sizes

@@ -22,7 +22,8 @@ def test_arrays_as_people_save_them(x):
     result = run(parse(SCALE), {"arg0": x, "by": np.array(2.0)})
     assert list(result.outputs) == ["arg0", "result0"]
     assert (result.outputs["x"] == X).all() and (result.outputs["result0"] == 2 * X).all()
-    assert {"cycles", "memory_bytes"} <= json.loads(json.dumps(result.report)).keys()
+    report = json.loads(json.dumps(result.report))
+    assert (report["memory_bytes"], report["cycles"]) == (2 * X.nbytes, 1)
 
 
 def test_bf16_survives_an_npz_file():
@@ -131,6 +132,18 @@ def test_a_normal_form_gets_sticks_with_poison_in_their_spare_lanes():
     assert (lanes[:, :3] == X).all()
     for row in lanes[:, 3:]:
         assert np.isnan(row).any() and np.nanmax(row) > 1e38 and np.nanmin(row) < -1e38
+
+
+def test_an_interface_that_its_function_contradicts_is_refused():
+    module = recorded(
+        "func.func @f(%x: tensor<1x2x64xf32>) { return }",
+        (Port("x", 0, "tensor", "f32", (2, 3), STICKS),),
+        (),
+    )
+    with pytest.raises(
+        StickwiseError, match="describes a tensor<1x2x32xf32>, but it has a tensor<1x2x64xf32>"
+    ):
+        run(module, {"x": X})
 
 
 def test_a_normal_form_passes_the_extents_that_its_sticks_hide():

@@ -98,6 +98,14 @@ def test_control_flow_in_a_body():
     assert row_reduction(body, np.array([[2, 5, 2], [3, 0, 1], [1, 1, 0]], np.int32), "i32", 100).tolist() == [5, 1, 2]  # fmt: skip
 
 
+def test_a_table_that_is_a_constant_of_the_body():
+    body = """%weights = arith.constant dense<[100, 10, 1]> : tensor<3xi32>
+      %w = tensor.extract %weights[%k] : tensor<3xi32>
+      %p = arith.muli %in, %w : i32
+      %r = arith.addi %acc, %p : i32"""
+    assert row_reduction(body, np.array([[2, 5, 7]], np.int32), "i32", 0).tolist() == [257]
+
+
 def mapped(source_map, result_map, x, size):
     return call(f"""func.func @f(%x: tensor<?xi32>, %loops: tensor<6x4xi32>) -> tensor<{size}xi32> {{
       %zeros = arith.constant dense<0> : tensor<{size}xi32>
