@@ -21,7 +21,7 @@ def check(args: argparse.Namespace) -> int:
     module = load_module(args)
     steps = normalize_steps(args) + (lowering_steps(args) if args.until == "lower" else [])
     inputs = load_arrays(args.inputs) if args.inputs else None
-    flags = options(args, *PROGRAM_FLAGS, "function")
+    flags = options(args, *PROGRAM_FLAGS)
     style, width = Style(sys.stdout), max(len(step.name) for step in steps)
 
     def verdict(stage: str, role: str, text: str) -> None:

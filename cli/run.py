@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
         paths = (args.outputs, args.report, args.trace)
         outputs, report, trace = (stack.enter_context(replacing(path)) if path else None for path in paths)
         with progress_line("simulating", enabled=not args.quiet) as progress:
-            given = options(args, *PROGRAM_FLAGS, "function", "seed")
+            given = options(args, *PROGRAM_FLAGS, "seed")
             result = simulator.run(module, inputs, trace=bool(trace), progress=progress, **given)
         if trace:
             if result.trace is None:

@@ -8,7 +8,7 @@ from mlir import ir
 from .. import dialects
 from .files import display_name, read_bytes
 
-PROGRAM_FLAGS = ("layouts", "grid", "bind", "data_layout", "allow_any_stick")
+PROGRAM_FLAGS = ("layouts", "grid", "bind", "data_layout", "allow_any_stick", "function")
 NUMERIC_FLAGS = ("assume_no_nan", "narrow_f64")
 
 

@@ -8,11 +8,12 @@ from . import wording
 from .wording import Quoter
 
 QUOTE_WIDTH = 100
+NOTHING = "Nothing to explain: no function is left to lay out. For a normal form, explain its source."
 
 
 def render_text(explanation: Explanation, quote: Quoter, style: Style) -> str:
     reports = (_Report(function, quote, style).lines() for function in explanation.functions)
-    return "\n\n".join("\n".join(lines) for lines in reports) or "The module has no function to explain."
+    return "\n\n".join("\n".join(lines) for lines in reports) or NOTHING
 
 
 class _Report:

@@ -22,11 +22,15 @@ class Quoter:
 
 def labels(function: FunctionReport) -> dict[int | None, str]:
     """A label for each value id, unique in the function. An operand without an id is a constant."""
+    bodies = {result: generic.body for generic in function.generics for result in generic.results}
     seen: dict[str, int] = {}
     found: dict[int | None, str] = {None: "constant"}
     for value in function.values:
-        count = seen[value.name] = seen.get(value.name, 0) + 1
-        found[value.id] = value.name if count == 1 else f"{value.name}~{count}"
+        name = value.name
+        if name == value.op:  # the source gave it none, so it goes by what it computes
+            name = "+".join(op.rpartition(".")[2] for op in (bodies.get(value.id) or (value.op,))[-2:])
+        seen[name] = seen.get(name, 0) + 1
+        found[value.id] = name if seen[name] == 1 else f"{name}~{seen[name]}"
     return found
 
 
