@@ -66,7 +66,8 @@ def broken_rule(hardware: Hardware, program: Program, unit: Unit) -> StickwiseEr
                 "out of range" if found < 0 else "scratchpad overflow",
                 hardware.device.scratchpad_bytes,
             )
-            message = f"{what}: {place} accesses bytes {found} to {found + op.fields['size']} of a scratchpad of {size}"
+            end = found + op.fields["size"]
+            message = f"{what}: {place} accesses bytes {found} to {end} of a scratchpad of {size}"
         case Status.OUTSIDE_MEMORY:
             message = f"out of range: {place} accesses {hardware.memory.describe(found)}, where no array lies"
         case Status.UNALIGNED:

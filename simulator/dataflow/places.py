@@ -10,7 +10,7 @@ MEMORY, SCRATCHPAD, REGISTERS = "ddr", "l1", "sfu_reg"
 TRANSFER_UNITS = ("mnilu", "mnisu")
 CORELET_UNITS = ("l1lu", "sfu", "l1su")
 
-CHAIN = "data moves only along ddr -> mnilu -> l1 -> l1lu -> sfu (with its registers) -> l1su -> l1 -> mnisu -> ddr"
+CHAIN = "data moves only along ddr -> mnilu -> l1 -> l1lu -> sfu -> l1su -> l1 -> mnisu -> ddr"
 READS = {"mnilu": MEMORY, "l1lu": SCRATCHPAD, "sfu": REGISTERS, "mnisu": SCRATCHPAD}
 WRITES = {"mnilu": SCRATCHPAD, "sfu": REGISTERS, "l1su": SCRATCHPAD, "mnisu": MEMORY}
 SENDS_TO = {"l1lu": "sfu", "sfu": "l1su"}
@@ -60,7 +60,7 @@ def units_of(core: int, device: Device) -> list[Place]:
 def read_place(node: Node, device: Device) -> Place:
     """What a `dataflow.get_unit` names."""
     attributes = node.op.attributes
-    kind = attributes["type"].value.lower()  # type: ignore[attr-defined]
+    kind = attributes["type"].value.lower()
     kind = _SYNONYMS.get(kind, kind)
     if kind in (MEMORY, REGISTERS):
         return Place(kind)

@@ -33,7 +33,7 @@ def _constant(node: Node, shared: Shared) -> Held:
     if not isinstance(attribute, ir.DenseElementsAttr):
         raise node.error("the simulator reads only dense vector constants")
     if attribute.is_splat:
-        lanes = [attribute.get_splat_value().value] * kind.lanes  # type: ignore[attr-defined]
+        lanes = [attribute.get_splat_value().value] * kind.lanes
     elif kind.element == "bf16":  # The bindings have no buffer for this type.
         text = str(attribute).partition("<")[2].partition(">")[0]
         return Constant(_bf16_lanes(text, attribute.context))
@@ -45,7 +45,9 @@ def _constant(node: Node, shared: Shared) -> Held:
 def _bf16_lanes(text: str, context: ir.Context) -> bytes:
     if text.startswith('"0x'):
         return bytes.fromhex(text[3:-1])
-    lanes = [ir.FloatAttr(ir.Attribute.parse(f"{lane} : bf16", context)) for lane in text[1:-1].split(",")]
+    lanes = [
+        ir.FloatAttr(ir.Attribute.parse(f"{lane.strip()} : bf16", context)) for lane in text[1:-1].split(",")
+    ]
     return pack_lanes([to_word(lane.value, "bf16") for lane in lanes], 2)
 
 

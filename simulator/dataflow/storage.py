@@ -98,7 +98,8 @@ class DeviceMemory:
         if not before:
             return f"byte {address} of device memory"
         last = before[-1]
-        return f"byte {address} of device memory (byte {address - last.address} of {last.name}, which has {len(last.data)})"
+        within = f"byte {address - last.address} of {last.name}, which has {len(last.data)}"
+        return f"byte {address} of device memory ({within})"
 
 
 def scratch_segment(address: int, size: int) -> Segment:
