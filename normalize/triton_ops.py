@@ -1,10 +1,10 @@
 """Triton's compute ops as generics, or as `arith` and `math` ops that upstream's pass then converts."""
 
-import re
 
 from mlir import ir
 
 from ..dialects import StickwiseError, pointee
+from ..dialects.libdevice import math_op_for
 from ..indexing import IndexMap, algebra
 from . import generic
 from .builder import Builder, Values
@@ -21,7 +21,6 @@ from .ops import (
     producer,
     shape_of,
     static_shape,
-    string,
     tensor_type,
     terminator,
 )
@@ -231,12 +230,7 @@ def _multiply_high(op: ir.Operation, build: Builder) -> Values:
 
 def _library_call(op: ir.Operation, build: Builder) -> Values:
     """A libdevice function that the `math` dialect has under the same name."""
-    symbol = string(op, "symbol") or ""
-    base = re.sub(r"^__nv_(fast_)?|^__ocml_|_f\d\d$", "", symbol)
-    for name in (f"math.{base}", f"math.{base.removesuffix('f')}"):
-        if op.context.is_registered_operation(name) and {v.type for v in op.operands} == {op.result.type}:
-            return [build.value(name, list(op.operands))]
-    raise StickwiseError(f"tt.extern_elementwise: {symbol!r} has no counterpart in the math dialect", op)
+    return [build.value(math_op_for(op), list(op.operands))]
 
 
 RULES: dict[str, Rule] = {

@@ -11,10 +11,10 @@ from mlir import ir
 
 from ..dialects import StickwiseError, parse, to_text
 from .elements import Array, float_info, is_float
+from .flags import Flags
 from .halves import F64
 from .host import seeded, simulate
 from .jitter import Jitter, epsilon, growth
-from .launch import Flags
 
 _ULPS = 2
 _NUDGED_RUNS = 4

@@ -11,9 +11,10 @@ from mlir import ir
 from ..dialects import Interface, StickwiseError, entry_function
 from ..indexing import LayoutError
 from .elements import Array, Fault
+from .flags import Flags, with_flags
 from .inputs import array_shapes, random_inputs
 from .jitter import Jitter
-from .launch import Flags, Launch
+from .launch import Launch
 from .lowered import lowered_interface, lowered_shapes, run_lowered
 from .machine import Progress
 from .ports import Outputs, by_key, key_of
@@ -85,7 +86,9 @@ def simulate(
 def seeded(module: ir.Module, flags: Flags, seed: int) -> dict[str, Any]:
     with _guarded(module, flags):
         if interface := lowered_interface(module, flags.function):
-            return random_inputs(module, interface.arguments, lowered_shapes(interface), seed)
+            return random_inputs(
+                module, with_flags(interface, flags).arguments, lowered_shapes(interface), seed
+            )
         launch = Launch(module, flags)
         return random_inputs(module, launch.interface.arguments, array_shapes(launch), seed)
 
@@ -107,7 +110,8 @@ def run(
     """Run a source, a normal form or DFIR on logical arrays, which are left as they are.
 
     `inputs` is keyed by name, `argN` or `global@N`; without it, `make_inputs` supplies them. The options
-    from `layouts` to `data_layout` describe a source: a file that records its interface ignores them.
+    from `layouts` to `data_layout` describe a source. For an emitted file, `bind` may give the scalars
+    that it left open, and the others must agree with its record.
     `progress(done, total)` is called often; `total` is None where it is unknown.
     """
     flags = Flags(layouts, grid, bind, allow_any_stick, data_layout, function)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from ..dialects.launch import function_type
 from ..indexing import Layout, LayoutError
 from .batch import Value, shared, take
 from .elements import Array, Fault, dtype_of
+from .flags import Flags, check_grid, with_flags
 from .jitter import Jitter
 from .machine import Machine, Progress
 from .memory import address_of, owners
@@ -35,24 +36,12 @@ from .survey import Sighting, survey
 from .views import keeps_logical_order
 
 
-@dataclass(frozen=True)
-class Flags:
-    """How a source function is to be run. A function that records its interface needs none of it."""
-
-    layouts: Mapping[str, str] | None = None
-    grid: Sequence[int] | None = None
-    bind: Mapping[str, Any] | None = None
-    allow_any_stick: bool = False
-    data_layout: str = "device"
-    function: str | None = None
-
-
 def find_interface(module: ir.Module, flags: Flags) -> tuple[ir.Operation, Interface, bool]:
     """The function to run, its interface, and whether that is recorded on it."""
     function = entry_function(module, flags.function).operation
     recorded = read_interface(function)
     if recorded is not None:
-        return function, recorded, True
+        return function, with_flags(recorded, flags), True
     if flags.data_layout not in ("device", "host"):
         raise StickwiseError(f"the data layout is '{flags.data_layout}', but must be 'device' or 'host'")
     described = describe(function, flags.layouts, flags.bind)
@@ -65,6 +54,8 @@ class Launch:
     ) -> None:
         self.function, self.interface, self.is_normal = find_interface(module, flags)
         grid = launch_grid(self.function, None if self.is_normal else flags.grid)
+        if self.is_normal and grid is not None:
+            check_grid(flags, grid)
         self.machine = Machine(grid, {}, self.interface.data_layout, progress, jitter)
         self.decoder = Decoder(RULES, self.machine)
         if not self.is_normal:

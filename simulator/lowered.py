@@ -11,8 +11,9 @@ from ..dialects import Interface, Port, entry_function, functions, operations, r
 from ..indexing import STICK_BYTES
 from .constant_addresses import blank, check_keys
 from .elements import Array, Shape, check_size, dtype_of
+from .flags import Flags, with_flags
 from .inputs import static_shape
-from .launch import Flags, Launch, all_ports, is_packed, unbound
+from .launch import Launch, all_ports, is_packed, unbound
 from .machine import Progress
 from .memory import Buffer
 from .placement import Placed, layout_of, place_pointer, place_tensor
@@ -116,10 +117,10 @@ def run_lowered(
 ) -> tuple[dict[str, Array], dict[str, Any], dict[str, Any] | None]:
     """The outputs, the report and the trace."""
     check_keys(inputs, interface.globals)
-    scalars, arrays = [], {}
+    scalars, arrays, bound = [], {}, with_flags(interface, flags).arguments
     for port in (*interface.arguments, *interface.globals):
         if port.kind == "scalar":
-            value = scalar_for(port, inputs)
+            value = scalar_for(bound[interface.arguments.index(port)], inputs)
             if port.value is None:
                 if value is None:
                     raise unbound(port)
@@ -148,7 +149,7 @@ def run_lowered(
         )
         report, timeline = done.report, done.trace
     else:
-        launch = Launch(module, flags, progress)
+        launch = Launch(module, Flags(function=flags.function), progress)
         _run_addressed_ktir(launch, segments)
         report, timeline = launch.report(), None
     return {key: placed.recover(contents[key]) for key, placed in arrays.items()}, report, timeline

@@ -75,7 +75,7 @@ def scalar_for(port: Port, inputs: Mapping[str, Any]) -> Array | None:
         return bound
     given = as_scalar(inputs[key_of(port)], port)
     if bound is not None and given.tobytes() != bound.tobytes() and given != bound:
-        raise Fault(f"{label(port)} is bound to {port.value}, but the inputs give it {given.item()}")
+        raise Fault(f"{label(port)} is bound to {port.value}, but is given {given.item()}")
     return given
 
 

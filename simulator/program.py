@@ -122,7 +122,7 @@ class Frame:
 
 
 # Ops that only hand values on, so that programs stay together through them whatever they hold.
-_CONTROL = ("scf.", "func.call", "tt.call")
+_CONTROL = ("scf.", "func.", "tt.call", "tt.func")
 # NumPy raises the last two for run-time shapes that do not fit together.
 FAULTS = (Fault, MemoryError, OverflowError, ValueError, IndexError)
 
@@ -236,11 +236,19 @@ class Decoder:
         """Decode a region of `op`. The op itself gives values to the `supplied` slots."""
         blocks = op.regions[index].blocks
         if len(blocks) > 1:
-            raise Fault("a region with several blocks cannot be simulated; use scf for control flow")
+            raise Fault("only a function may have several blocks; use scf for control flow here")
         if not len(blocks) or blocks[0] not in self._contents:
             return Block([], [], [], [])
-        *ops, terminator = self._contents[blocks[0]]
-        arguments = [self.slot(argument) for argument in blocks[0].arguments]
+        block = self.block(blocks[0], supplied)
+        self.capture(block.captured)
+        return self.attach(block)
+
+    def terminator(self, source: ir.Block) -> ir.Operation:
+        return self._contents[source][-1]
+
+    def block(self, source: ir.Block, supplied: Iterable[int] = ()) -> Block:
+        *ops, terminator = self._contents[source]
+        arguments = [self.slot(argument) for argument in source.arguments]
         steps = [self.step(inner) for inner in ops]
         yields = [self.slot(value) for value in terminator.operands]
         local = {slot for step in steps for slot in step.results}.union(arguments)
@@ -252,9 +260,7 @@ class Decoder:
                     if slot in local:
                         step.frees.append(slot)
         local.update(supplied)
-        captured = [slot for slot in live if slot not in local]
-        self.capture(captured)
-        return self.attach(Block(arguments, steps, yields, captured))
+        return Block(arguments, steps, yields, [slot for slot in live if slot not in local])
 
     def attach(self, block: Block) -> Block:
         """Note that the op being decoded runs this block."""

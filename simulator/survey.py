@@ -87,7 +87,8 @@ class _Survey:
             return self.walk(step.blocks[0], operands)
         elif step.blocks and self.matters(step):
             for block in step.blocks:
-                operands = self.walk(block, operands)[1:]  # scf.while passes on all but its condition
+                found = self.walk(block, operands)
+                operands = found[1:] if step.name == "scf.while" else []  # all but the condition
         return []
 
     def loop(self, step: Step, operands: list[Array | None]) -> list[Array | None]:

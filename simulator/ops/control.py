@@ -12,6 +12,7 @@ from ..batch import Value, merge, take, uniform
 from ..elements import Array, Fault
 from ..journal import Journal
 from ..program import Block, Decoder, Frame, Function, Pointwise, Rule
+from .branches import branching_body
 from .integers import unsigned
 
 
@@ -79,8 +80,8 @@ def _side_by_side(decoder: Decoder, body: Block, frame: Frame, index: Array, ste
 def _for(op: ir.Operation, decoder: Decoder) -> Function:
     body, machine = decoder.region(op), decoder.machine
     is_unsigned = "unsignedCmp" in op.attributes
-    # A while loop could wait for ever on a store that is held back.
-    may_batch = not body.yields and not body.holds(["scf.while"])
+    # A while loop, or a function that branches, could wait for ever on a store that is held back.
+    may_batch = not body.yields and not body.holds(["scf.while", "func.func", "tt.func"])
 
     def action(frame: Frame, index: Array, upper: Array, step: Array, *initial: Value) -> list[Value]:
         nonlocal may_batch
@@ -143,7 +144,8 @@ def function_body(function: ir.Operation, decoder: Decoder) -> Block:
     if function not in decoder.functions:
         decoder.functions[function] = None
         decoder.add(function)
-        decoder.functions[function] = decoder.region(function)
+        first, *others = function.regions[0].blocks
+        decoder.functions[function] = branching_body(function, decoder) if others else decoder.block(first)
     block = decoder.functions[function]
     if block is None:
         raise Fault(f"@{function_name(function)} calls itself; write the recursion as a loop")

@@ -7,6 +7,7 @@ import numpy as np
 from mlir import ir
 
 from ...dialects import enum_word
+from ...dialects.libdevice import math_op_for
 from ..batch import uniform
 from ..elements import Array, DType, Fault, bits_of
 from ..halves import F32, F64, convert, is_narrow, widen
@@ -164,6 +165,15 @@ def _intrinsic(op: ir.Operation, decoder: Decoder) -> Function | Pointwise:
     return RULES.get(f"spyreop.{name}", _unpublished)(op, decoder)
 
 
+def _library_call(op: ir.Operation, decoder: Decoder) -> Function | Pointwise:
+    name = math_op_for(op)
+    if len(op.operands) != {"math.atan2": 2, "math.copysign": 2, "math.powf": 2, "math.fma": 3}.get(name, 1):
+        raise Fault(f"it gives {name} the wrong number of operands")
+    if name not in floats.FUNCTIONS and name not in ("math.absf", "math.fma"):
+        raise Fault(f"{name} is no function from floats to a float")
+    return RULES[name](op, decoder)
+
+
 def _identity(x: Array) -> Array:
     return x
 
@@ -198,6 +208,7 @@ RULES |= {
     "arith.cmpf": _compare_floats,
     "arith.bitcast": _bitcast,
     "tensor.bitcast": _bitcast,
+    "tt.extern_elementwise": _library_call,
     "tt.clampf": _clamp,
     "tts.spyre_op": _intrinsic,
     "spyreop": _unpublished,

@@ -40,7 +40,7 @@ def test_bf16_survives_an_npz_file():
         ({"x": X.astype(np.float64), "by": 2}, r"x \(arg0\) holds f32, but its array has dtype float64"),
         ({"x": X.T, "by": 2}, r"x \(arg0\) has the shape \[2, 3\], but its array has \[3, 2\]"),
         ({"by": 2}, r"no array for x"),
-        ({"x": X, "by": 3}, r"bound to 2(.0)?, but the inputs give it 3"),
+        ({"x": X, "by": 3}, r"bound to 2(.0)?, but is given 3"),
         ({"x": X, "by": X}, r"by \(arg1\) is a scalar"),
         ({"x": X, "arg0": X}, r"arg0 twice"),
         ({"x": X, "z": X}, r"hold 'z', but the function takes x \(arg0\), by \(arg1\)"),
@@ -144,6 +144,19 @@ def test_an_interface_that_its_function_contradicts_is_refused():
         StickwiseError, match="describes a tensor<1x2x32xf32>, but it has a tensor<1x2x64xf32>"
     ):
         run(module, {"x": X})
+
+
+def test_flags_fill_in_a_record_but_may_not_contradict_it():
+    module = recorded(
+        "func.func @f(%x: tensor<1x2x32xf32>, %m: i32, %n: i32) -> i32 attributes {grid = [2]} { return %m : i32 }",
+        (Port("x", 0, "tensor", "f32", (2, 3), STICKS), Port("m", 1, "scalar", "i32", ()), Port("n", 2, "scalar", "i32", (), value=5)),
+        (Port("result0", 0, "scalar", "i32", ()),),
+    )  # fmt: skip
+    agreeing = {"bind": {"m": 9, "n": 5}, "grid": (2, 1), "layouts": {"x": "M, N @ stick"}}
+    assert run(module, **agreeing).outputs["result0"] == 9
+    for flag in ({"bind": {"m": 9, "n": 6}}, {"grid": (3,)}, {"layouts": {"x": "M @ stick, N"}}):
+        with pytest.raises(StickwiseError, match=r"contradicts this file|n \(arg2\) is bound to 5"):
+            run(module, **agreeing | flag)
 
 
 def test_a_normal_form_passes_the_extents_that_its_sticks_hide():

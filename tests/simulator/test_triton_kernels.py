@@ -246,3 +246,27 @@ def test_stores_of_different_trips_land_in_their_order():
       tt.descriptor_store %dy[%next, %c0], %junk : $D, $T"""
     x = numbered(6, 3)
     assert (launch(row_loop(body), x) == x).all()
+
+
+def test_an_early_return_and_a_library_call():
+    body = """%v = tt.descriptor_load %dx[%id, %c0] : $D -> $T
+      %first = arith.cmpi eq, %id, %c0 : i32
+      cf.cond_br %first, ^done, ^more
+    ^done:
+      tt.return
+    ^more:
+      %odd = arith.trunci %id : i32 to i1
+      cf.cond_br %odd, ^store(%v : $T), ^root
+    ^root:
+      %r = tt.extern_elementwise %v {libname = "", libpath = "", pure = true, symbol = "__nv_sqrtf"} : ($T) -> $T
+      cf.br ^store(%r : $T)
+    ^store(%w: $T):
+      tt.descriptor_store %dy[%id, %c0], %w : $D, $T"""
+    x = np.array([[1], [4], [9], [16], [25]], np.float32)
+    assert launch(kernel(body, block="1x2", element="f32"), x, grid=(5,)).ravel().tolist() == [
+        77,
+        4,
+        3,
+        16,
+        5,
+    ]
