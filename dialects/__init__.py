@@ -5,6 +5,7 @@ from .affine import Bound, box_bounds, box_set, evaluate, set_arity, set_constra
 from .context import new_context, shared_context
 from .device import DEVICE, SPYRE, Device, device_of, read_device
 from .errors import Note, StickwiseError
+from .fatal import exit_on_native_fault
 from .interface import INTERFACE, Interface, Port, Work, read_interface, write_interface
 from .launch import entry_function, function_name, function_type, functions, launch_grid
 from .limits import MAX_FILE_BYTES, MAX_NESTING, MAX_RANK
@@ -58,6 +59,7 @@ __all__ = [
     "entry_function",
     "enum_word",
     "evaluate",
+    "exit_on_native_fault",
     "function_name",
     "function_type",
     "functions",

@@ -50,11 +50,11 @@ def set_constraints(attribute: ir.Attribute) -> tuple[ir.AffineMap, list[bool]]:
 def evaluate(expression: ir.AffineExpr, dims: Sequence[int], symbols: Sequence[int] = ()) -> int:
     """An affine expression's value. NumPy arrays may stand in for the integers."""
     if isinstance(expression, ir.AffineConstantExpr):
-        return expression.value
+        return int(expression.value)
     if isinstance(expression, ir.AffineDimExpr):
-        return dims[expression.position]
+        return dims[int(expression.position)]
     if isinstance(expression, ir.AffineSymbolExpr):
-        return symbols[expression.position]
+        return symbols[int(expression.position)]
     assert isinstance(expression, ir.AffineBinaryExpr)
     left, right = evaluate(expression.lhs, dims, symbols), evaluate(expression.rhs, dims, symbols)
     if isinstance(expression, ir.AffineAddExpr):
@@ -120,7 +120,8 @@ def box_bounds(attribute: ir.Attribute) -> tuple[tuple[Bound, Bound], ...] | Non
 
 def box_set(extents: Sequence[int | None], context: ir.Context | None = None) -> ir.Attribute:
     """The box from 0 with these extents. Each None is the next symbol."""
-    constraints, symbols = [], []
+    constraints: list[str] = []
+    symbols: list[str] = []
     for dim, extent in enumerate(extents):
         last = f"s{len(symbols)} - 1" if extent is None else extent - 1
         symbols += [f"s{len(symbols)}"] * (extent is None)

@@ -19,7 +19,8 @@ try:
     module = ir.Module.parse(sys.stdin.buffer.read(), context)
 except ir.MLIRError as error:
     sys.exit(error.error_diagnostics[0].message)
-module.operation.print(file=sys.stdout.buffer, binary=True, enable_debug_info=True, print_generic_op_form=True)
+text = module.operation.get_asm(binary=True, enable_debug_info=True, print_generic_op_form=True)
+sys.stdout.buffer.write(text)
 """
 
 

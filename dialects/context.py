@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from mlir import ir
 
-# Loading every dialect takes longer than compiling a kernel. MLIR loads any other that a text or a pass needs.
+# Loading every dialect takes longer than compiling a kernel. MLIR loads others as a text needs them.
 _LOADED = ("func", "arith", "math", "scf", "affine", "tensor", "memref", "linalg")
 _TEXT_PER_CONTEXT = 32 << 20
 
 
 def new_context() -> ir.Context:
     """A context in which the ops that we build are registered, and those of Spyre's dialects allowed."""
-    context = ir.Context(load_on_create_dialects=[])  # type: ignore[call-arg]
+    context = ir.Context(load_on_create_dialects=[])
     for dialect in _LOADED:
         context.get_dialect_descriptor(dialect)  # loads it, without importing its Python module
     context.allow_unregistered_dialects = True
@@ -21,7 +21,7 @@ def new_context() -> ir.Context:
 
 
 class _Shared:
-    """One context for many modules. A context never frees a constant, so after much text a new one takes over."""
+    """One context for many modules. It never frees a constant, so after much text a new one takes over."""
 
     context: ir.Context | None = None
     text_read = 0

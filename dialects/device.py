@@ -32,7 +32,7 @@ _GREATEST = {
 
 @dataclass(frozen=True)
 class Device:
-    """Cores with a scratchpad and two transfer units each; corelets with a load, a vector and a store unit."""
+    """A core has a scratchpad and two transfer units; a corelet a load, a vector and a store unit."""
 
     name: str = "spyre"
     cores: int = 32

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from mlir import ir
 
@@ -16,7 +16,7 @@ from .syntax.definition import DYNAMIC
 from .types import access_tile_shape, access_tile_type, future_type, make_future_type
 from .views import Op, create, named_operands
 
-Size = int | ir.Value
+Size: TypeAlias = int | ir.Value
 
 
 class MemoryView(NamedTuple):
@@ -43,7 +43,7 @@ class MemoryView(NamedTuple):
 
 
 class AccessTile(NamedTuple):
-    """`ktdp.construct_access_tile`: the points of `points`, in `order`, from the anchor `base_map(indices)`."""
+    """`ktdp.construct_access_tile`: `points`, in `order`, from the anchor `base_map(indices)`."""
 
     base: ir.Value
     indices: list[ir.Value]

@@ -1,13 +1,11 @@
-"""What is refused before MLIR's parser sees it, because that parser would take the process down.
-
-It recurses without bound, so there are limits on depth. And a few plain mistakes trip its assertions.
-"""
+"""Limits on a file, checked before MLIR's parser sees it: that recurses without bound, and dies of it."""
 
 from __future__ import annotations
 
 import re
 from itertools import accumulate
 
+from .fatal import check_fatal_mistakes
 from .syntax.scanner import STRING, Malformed
 
 MAX_FILE_BYTES = 256 << 20
@@ -27,16 +25,6 @@ _OPERATORS = bytes.maketrans(b"-*\x01", b"+++")
 _ALIAS = re.compile(r"[#!][A-Za-z_][\w$-]*+")
 _ALIAS_DEFINITION = re.compile(rf"({_ALIAS.pattern})\s*+=\s*+")
 _NEXT_OP = re.compile(r"\b(?:module|func)\b|%")
-_INTEGERS = r"\[\s*+(?:-?\d{1,18}+\s*+(?:,\s*+-?\d{1,18}+\s*+)*+)?\]"
-# Each pattern starts with a word, which makes the search fast.
-_FATAL_MISTAKES = {
-    rf"{key}(?<![\w.%#!{{]{key})(?<!, {key})\s*+=\s*+(?!array<|{_INTEGERS})": f"{key} must be a list of integers, as in [0, 2]"
-    for key in ("dimensions", "permutation")
-} | {
-    r"array(?<![\w.%@#!]array)\s*+<\s*+(?!\d|(?:i1|i8|i16|i32|i64|f32|f64)\b)": (
-        "an array holds i1, i8, i16, i32, i64, f32 or f64"
-    ),
-}
 
 
 def _check_nesting(text: str, code: bytes) -> None:
@@ -99,6 +87,4 @@ def check_limits(text: str) -> None:
     _check_aliases(text)
     if found := _HIGH_RANK.search(text):
         raise Malformed(f"this type has more dims than the limit of {MAX_RANK}", found.start())
-    for pattern, message in _FATAL_MISTAKES.items():
-        if found := re.search(pattern, text):
-            raise Malformed(message, found.start())
+    check_fatal_mistakes(text)

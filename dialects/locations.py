@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from mlir import ir
 
-Where = ir.Operation | ir.OpView | ir.Value | ir.Location | None
+Where: TypeAlias = ir.Operation | ir.OpView | ir.Value | ir.Location | None
 
 _MLIR_SUFFIXES = (".mlir", ".ttir", ".ktir", ".dfir", ".mlirbc")
 _UNNAMED_FILES = ("<input>", "<stdin>", "-")

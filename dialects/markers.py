@@ -1,4 +1,4 @@
-"""Upstream's layout marker: three arrays that say, for each physical dim, how it derives from a logical one."""
+"""Upstream's layout marker: three arrays that say how each physical dim derives from a logical one."""
 
 from __future__ import annotations
 

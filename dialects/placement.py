@@ -34,7 +34,8 @@ def without_locations(text: str) -> str:
     """`text` with blanks for the locations that follow ops and arguments. All else stays where it is."""
     if not _ANY_LOCATION.search(text):
         return text
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for found in _LOCATION.finditer(text):
         if found[1] and found.start() >= done:
             start, end = found.start(), found.end() if found[2] else _closer(text, found.end())

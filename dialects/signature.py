@@ -150,7 +150,7 @@ class _Source:
         type = self.results[target] if isinstance(target, int) else target.type
         if isinstance(type, ir.RankedTensorType):
             return shape_of(type) or (), type.element_type
-        if (block := descriptor_type(type)) and target in self.arguments:
+        if (block := descriptor_type(type)) and not isinstance(target, int) and target in self.arguments:
             return (None,) * len(block.block), block.element
         raise StickwiseError(
             f"a layout is for a tensor, a descriptor or a memory view, not for a {type}", where
@@ -279,12 +279,12 @@ class _Source:
 def stated_layouts(
     function: Op, layouts: Mapping[str, str] | None = None, bind: Mapping[str, Any] | None = None
 ) -> list[Statement]:
-    """Every layout that a flag, an attribute or a marker states. One for a pointer reaches each descriptor on it."""
+    """Every layout that a flag, attribute or marker states. A pointer's reaches each descriptor on it."""
     return [statement for statement, _ in _Source(function, layouts, bind).statements.values()]
 
 
 def describe(
     function: Op, layouts: Mapping[str, str] | None = None, bind: Mapping[str, Any] | None = None
 ) -> Interface:
-    """The interface of a source function. Layouts are as the user wrote them, and None where none is stated."""
+    """The interface of a source function. Layouts are as stated, and None where none is."""
     return _Source(function, layouts, bind).interface()

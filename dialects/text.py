@@ -84,7 +84,7 @@ def _text_of(source: object, start: ir.Location) -> str:
 
 
 def _native(text: str, filename: str, context: ir.Context) -> tuple[ir.Module, bool]:
-    """The module, and whether its locations bear the file's name: only MLIR's parser for one op takes a name."""
+    """The module, and whether its locations name the file: only MLIR's parser for one op is told that."""
     if "module" in text or text.count("func.func") + text.count("tt.func") == 1:
         try:
             top = ir.Operation.parse(text, source_name=filename, context=context).operation

@@ -34,7 +34,7 @@ def _parameters(type: ir.Type, dialect: str, name: str) -> str | None:
         and type.data.startswith(name + "<")
         and type.dialect_namespace == dialect
     ):
-        return type.data[len(name) + 1 : -1]
+        return str(type.data[len(name) + 1 : -1])
     return None
 
 

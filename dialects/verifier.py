@@ -42,6 +42,15 @@ def _check_order(op: ir.Operation, value: ir.Value) -> None:
     raise StickwiseError(f"'{op.name}' op uses a value before its definition", op, [("defined here", owner)])
 
 
+def _attributes(op: ir.Operation) -> list[tuple[str, ir.Attribute]]:
+    try:
+        return list(op.attributes.items())
+    except (TypeError, UnicodeDecodeError):  # dense elements that are no numbers, or a name that is no text
+        raise StickwiseError(
+            f"'{op.name}' op has an attribute that the bindings cannot represent", op
+        ) from None
+
+
 def _check_isolation(root: ir.Module | ir.Operation | ir.OpView) -> None:
     for op in operations(root, stop_at=FUNCTIONS):
         for user in [use.owner.operation for result in op.results for use in result.uses]:
@@ -81,7 +90,7 @@ def verify(root: ir.Module | ir.Operation | ir.OpView) -> None:
         ours_before = op
         if definition.stands_alone:
             types = [value.type for value in operands + results]
-            key = (name, len(results), len(op.regions), *types, *op.attributes.items())
+            key = (name, len(results), len(op.regions), *types, *_attributes(op))
             if key in sound:
                 continue
             sound.add(key)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from mlir import ir
 
@@ -12,7 +12,7 @@ from .ops import announce_to_bindings, definition_of
 from .ops.parts import operand_groups
 from .syntax.definition import SEGMENTS, OpDef
 
-Op = ir.Operation | ir.OpView
+Op: TypeAlias = ir.Operation | ir.OpView
 
 
 def _definition(name: str) -> OpDef:
@@ -28,13 +28,13 @@ def named_operands(op: Op) -> dict[str, Any]:
     groups = operand_groups(operation, definition, list(operation.operands))
     assert groups is not None, f"{operation.name} is malformed"
     return {
-        group.name: groups[group.name] if group.count == "*" else next(iter(groups[group.name]), None)
+        group.name: groups[group.name] if group.arity == "*" else next(iter(groups[group.name]), None)
         for group in definition.operands
     }
 
 
 def enum_word(op: Op, attribute: str) -> str | None:
-    """The word for an enumerated attribute, such as "x" for an axis or "add" for an operator. None if absent."""
+    """The word for an enumerated attribute, such as "x" for an axis. None if it is absent."""
     found = op.attributes.get(attribute)
     if found is None:
         return None
@@ -51,7 +51,7 @@ def create(
     ip: ir.InsertionPoint | None = None,
     **operands: ir.Value | Sequence[ir.Value] | None,
 ) -> ir.Operation:
-    """Builds a declared op from its operands by name, with its segment sizes and an empty region if it has one."""
+    """Builds a declared op from its operands by name, with segment sizes and an empty region as needed."""
     announce_to_bindings()
     definition = _definition(name)
     given = [operands.pop(group.name, None) for group in definition.operands]

@@ -45,22 +45,50 @@ def _memory_view(op: Parts) -> str | None:
 
 
 OPS = [
-    OpDef("dataflow.get_unit", "-> units*:index", "{attrs} : &units",
-          {"name": TEXT, "type": TEXT, "core?": INT, "corelet?": INT}),
+    OpDef(
+        "dataflow.get_unit",
+        "-> units*:index",
+        "{attrs} : &units",
+        {"name": TEXT, "type": TEXT, "core?": INT, "corelet?": INT},
+    ),
     OpDef("dataflow.get_local_unit", "unit:index -> result:index", " $unit{attrs} : &result", {"name": TEXT}),
-    OpDef("dataflow.program_unit", "units*:index", " <<units>>{attrs} : {region}",
-          {"precision?": TEXT}, _program_unit, custom={"units": _Units()},
-          region=True, terminator="dataflow.return"),
+    OpDef(
+        "dataflow.program_unit",
+        "units*:index",
+        " <<units>>{attrs} : {region}",
+        {"precision?": TEXT},
+        _program_unit,
+        custom={"units": _Units()},
+        region=True,
+        terminator="dataflow.return",
+    ),
     OpDef("dataflow.return", "", "{attrs}", parents=("dataflow.program_unit",)),
     OpDef("dataflow.create_group", "units*:index -> result:index", "((?$units : &units?)){attrs} : &result"),
-    OpDef("dataflow.get_logical_memory_view", "unit:index start:index -> view:memref",
-          " $unit, $start{attrs} : {types}", {"layout_map": MAP}, _memory_view),
+    OpDef(
+        "dataflow.get_logical_memory_view",
+        "unit:index start:index -> view:memref",
+        " $unit, $start{attrs} : {types}",
+        {"layout_map": MAP},
+        _memory_view,
+    ),
     OpDef("dataflow.send", "unit:index data:vector", " $unit, $data{attrs} : &data"),
     OpDef("dataflow.receive", "unit:index -> data:vector", " $unit{attrs} : &data"),
-    OpDef("dataflow.sync_send", "unit:index", " $unit{attrs} : &unit",
-          {"wait_immediately_for_async_transfers?": BOOL}),
+    OpDef(
+        "dataflow.sync_send",
+        "unit:index",
+        " $unit{attrs} : &unit",
+        {"wait_immediately_for_async_transfers?": BOOL},
+    ),
     OpDef("dataflow.sync_recv", "unit:index", " $unit{attrs} : &unit"),
-    OpDef("dataflow.opaque", "", "{attrs}",
-          {"func_name": TEXT, "parameter_dictionary": DICTIONARY,
-           "read_only_register_dictionary": DICTIONARY, "read_write_register_dictionary": DICTIONARY}),
-]  # fmt: skip
+    OpDef(
+        "dataflow.opaque",
+        "",
+        "{attrs}",
+        {
+            "func_name": TEXT,
+            "parameter_dictionary": DICTIONARY,
+            "read_only_register_dictionary": DICTIONARY,
+            "read_write_register_dictionary": DICTIONARY,
+        },
+    ),
+]

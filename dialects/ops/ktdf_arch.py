@@ -42,7 +42,7 @@ class _ShortTypes(Element):
         return bool(op.types[self.group])
 
     def read(self, reader: Reader, op: OpText) -> None:
-        many = op.definition.groups[self.group].count
+        many = op.definition.groups[self.group].arity
         names = reader.separated(reader.type) if many else [reader.type()]
         op.types[self.group] = [name if name[0] == "!" else f"!ktdf_arch.{name}" for name in names]
 
@@ -122,16 +122,44 @@ _CUSTOM = {"attributes": _DictionaryOrAlias(keyword=False), "shared": _Shared(),
 }
 
 OPS = [
-    OpDef("ktdf_arch.device", "", " @sym_name{attributes}(? import(@import_path)?)(? {region}?)",
-          {"sym_name": NAME, "import_path?": TEXT}, _device, region=True),
-    OpDef("ktdf_arch.group", f"shared*:{MEMORY} -> units*:{UNIT}",
-          _RESOURCE + " share<<shared>> {region}(? -> <<units>>?)", _RESOURCE_ATTRIBUTES, _group,
-          infer=_no_units, custom=_CUSTOM, region=True, terminator="ktdf_arch.yield"),
+    OpDef(
+        "ktdf_arch.device",
+        "",
+        " @sym_name{attributes}(? import(@import_path)?)(? {region}?)",
+        {"sym_name": NAME, "import_path?": TEXT},
+        _device,
+        region=True,
+    ),
+    OpDef(
+        "ktdf_arch.group",
+        f"shared*:{MEMORY} -> units*:{UNIT}",
+        _RESOURCE + " share<<shared>> {region}(? -> <<units>>?)",
+        _RESOURCE_ATTRIBUTES,
+        _group,
+        infer=_no_units,
+        custom=_CUSTOM,
+        region=True,
+        terminator="ktdf_arch.yield",
+    ),
     OpDef("ktdf_arch.yield", f"units*:{UNIT}", "(? $units?){attrs}", parents=("ktdf_arch.group",)),
-    OpDef("ktdf_arch.memory", f"-> memory:{MEMORY}", _RESOURCE, _RESOURCE_ATTRIBUTES, _figures, custom=_CUSTOM),
+    OpDef(
+        "ktdf_arch.memory", f"-> memory:{MEMORY}", _RESOURCE, _RESOURCE_ATTRIBUTES, _figures, custom=_CUSTOM
+    ),
     OpDef("ktdf_arch.exec_unit", f"-> unit:{UNIT}", _RESOURCE, _RESOURCE_ATTRIBUTES, custom=_CUSTOM),
     OpDef("ktdf_arch.switch", f"-> ports*:{PORT}", " <<ports>>", _RESOURCE_ATTRIBUTES, custom=_CUSTOM),
-    OpDef("ktdf_arch.datapath", "source target", _RESOURCE + " $source to $target : <<source>>, <<target>>",
-          _RESOURCE_ATTRIBUTES, _datapath, custom=_CUSTOM),
-    OpDef("ktdf_arch.patterns", "", "(? @groups?){attributes} {region}", {"groups?": array_of(TEXT)}, region=True),
-]  # fmt: skip
+    OpDef(
+        "ktdf_arch.datapath",
+        "source target",
+        _RESOURCE + " $source to $target : <<source>>, <<target>>",
+        _RESOURCE_ATTRIBUTES,
+        _datapath,
+        custom=_CUSTOM,
+    ),
+    OpDef(
+        "ktdf_arch.patterns",
+        "",
+        "(? @groups?){attributes} {region}",
+        {"groups?": array_of(TEXT)},
+        region=True,
+    ),
+]

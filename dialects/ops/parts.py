@@ -150,7 +150,7 @@ class Parts:
         definition = self.definition
         operands = operand_groups(self.op, definition, self._operands)
         if operands is None:
-            names = listed([group.name + group.count for group in definition.operands])
+            names = listed([group.name + group.arity for group in definition.operands])
             how = f", as {SEGMENTS} must divide them" if definition.segmented else ""
             return f"{len(self._operands)} operands do not fit {names}{how}"
         results = divide(definition.results, self._results, None)

@@ -43,7 +43,9 @@ class _AddressTerms(Element):
                 op.attributes[name] = INT.read(reader) + " : i32"
 
     def write(self, op: OpText, aliases: Aliases) -> str:
-        terms = [op.operands[name] or [INT.write(op.attributes.pop(name))] for name in ("base", "stride")]
+        terms = [
+            op.operands[name] or [str(INT.write(op.attributes.pop(name)))] for name in ("base", "stride")
+        ]
         return f"base {terms[0][0]} stride {terms[1][0]}"
 
 
@@ -70,27 +72,70 @@ def _constant(op: Parts) -> str | None:
 
 
 OPS = [
-    *(OpDef(f"spyreop.{name}", "x -> result:=x", " $x{attrs} : &x", check=_floats)
-      for name in ("exp", "sqrt", "rsqrt", "reciprocal", "sigmoid", "silu", "gelu", "identity")),
+    *(
+        OpDef(f"spyreop.{name}", "x -> result:=x", " $x{attrs} : &x", check=_floats)
+        for name in ("exp", "sqrt", "rsqrt", "reciprocal", "sigmoid", "silu", "gelu", "identity")
+    ),
     OpDef("spyreop.realdiv", "x y:=x -> result:=x", " $x, $y{attrs} : &x", check=_floats),
-    OpDef("spyreop.softplus", "x -> result:=x", " $x beta @beta threshold @threshold{attrs} : &x",
-          {"beta": F32, "threshold": F32}, _softplus),
-    *(OpDef(f"spyreop.{name}{type}to{type}", f"x:{type} y:{type} -> result:{type}", " $x, $y{attrs}")
-      for name, type in (("add", "i32"), ("add", "i64"), ("mul", "i32"))),
-    OpDef("spyreop.idx32toaddr", "x:i32 base?:i32 stride?:i32 -> result:i32", " $x <<terms>>{attrs}",
-          {"base?": INT, "stride?": INT}, _address, custom={"terms": _AddressTerms()}),
+    OpDef(
+        "spyreop.softplus",
+        "x -> result:=x",
+        " $x beta @beta threshold @threshold{attrs} : &x",
+        {"beta": F32, "threshold": F32},
+        _softplus,
+    ),
+    *(
+        OpDef(f"spyreop.{name}{type}to{type}", f"x:{type} y:{type} -> result:{type}", " $x, $y{attrs}")
+        for name, type in (("add", "i32"), ("add", "i64"), ("mul", "i32"))
+    ),
+    OpDef(
+        "spyreop.idx32toaddr",
+        "x:i32 base?:i32 stride?:i32 -> result:i32",
+        " $x <<terms>>{attrs}",
+        {"base?": INT, "stride?": INT},
+        _address,
+        custom={"terms": _AddressTerms()},
+    ),
     OpDef("spyreop.exx2", "x -> mean:=x squares:=x", " $x{attrs} : &x", check=_floats),
-    *(OpDef(f"spyreop.{name}", "x -> result", " $x{attrs} : &x -> &result")
-      for name in ("exx2_fused", "exx2_zeromean_fused", "layernormscale_fused")),
-    OpDef("spyreop.layernormscale", "x squares?:=x -> result:=x", " $x(? squares $squares?){attrs} : &x",
-          check=_floats),
-    OpDef("spyreop.layernormnorm", "x squares:=x scale:=x weight:=x bias:=x -> result:=x",
-          " $x squares $squares scale $scale weight $weight bias $bias{attrs} : &x", check=_floats),
-    OpDef("spyreop.compare", "x y:=x -> result:=x", " <@predicate> $x, $y{attrs} : &x",
-          {"predicate": _PREDICATE}, _floats),
+    *(
+        OpDef(f"spyreop.{name}", "x -> result", " $x{attrs} : &x -> &result")
+        for name in ("exx2_fused", "exx2_zeromean_fused", "layernormscale_fused")
+    ),
+    OpDef(
+        "spyreop.layernormscale",
+        "x squares?:=x -> result:=x",
+        " $x(? squares $squares?){attrs} : &x",
+        check=_floats,
+    ),
+    OpDef(
+        "spyreop.layernormnorm",
+        "x squares:=x scale:=x weight:=x bias:=x -> result:=x",
+        " $x squares $squares scale $scale weight $weight bias $bias{attrs} : &x",
+        check=_floats,
+    ),
+    OpDef(
+        "spyreop.compare",
+        "x y:=x -> result:=x",
+        " <@predicate> $x, $y{attrs} : &x",
+        {"predicate": _PREDICATE},
+        _floats,
+    ),
     OpDef("spyreop.select", "x a:=x b:=x -> result:=x", " $x, $a, $b{attrs} : &x", check=_floats),
-    OpDef("spyreop.constant", "-> result", " <<value>>", {"value": FLOAT}, _constant, custom={"value": _Constant()}),
-    OpDef("spyreop.slice_reduction", "x -> result:=x", " $x{attrs} : &x -> &result",
-          {"reduction_kind": keyword("#spyreop.reduction_kind<{}>", "add sub mul max min abs_max"),
-           "reduction_scope": keyword("#spyreop.reduction_scope<{}>", "in_slice across_slice")}),
-]  # fmt: skip
+    OpDef(
+        "spyreop.constant",
+        "-> result",
+        " <<value>>",
+        {"value": FLOAT},
+        _constant,
+        custom={"value": _Constant()},
+    ),
+    OpDef(
+        "spyreop.slice_reduction",
+        "x -> result:=x",
+        " $x{attrs} : &x -> &result",
+        {
+            "reduction_kind": keyword("#spyreop.reduction_kind<{}>", "add sub mul max min abs_max"),
+            "reduction_scope": keyword("#spyreop.reduction_scope<{}>", "in_slice across_slice"),
+        },
+    ),
+]

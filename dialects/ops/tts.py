@@ -83,22 +83,48 @@ def _inter_tile_reduce(op: Parts) -> str | None:
 
 
 OPS = [
-    OpDef("tts.tensor_layout", "desc:descriptor", " $desc{attrs} : &desc<!tt.tensordesc>",
-          dict.fromkeys(("phys_src", "phys_op", "phys_arg"), I64_ARRAY), _marker),
     OpDef(
-        "tt.inter_tile_reduce", "partials*:tensor identities*:tensor -> results*:tensor",
+        "tts.tensor_layout",
+        "desc:descriptor",
+        " $desc{attrs} : &desc<!tt.tensordesc>",
+        dict.fromkeys(("phys_src", "phys_op", "phys_arg"), I64_ARRAY),
+        _marker,
+    ),
+    OpDef(
+        "tt.inter_tile_reduce",
+        "partials*:tensor identities*:tensor -> results*:tensor",
         " partials($partials : &partials) identities($identities : &identities)"
         " axis = @axis mode = @mode combiner = @combiner(? scatter_dimension = @scatter_dimension?)"
         "{attrs} -> (&results)(? {region}?)",
-        {"axis": TEXT, "mode": TEXT, "combiner": TEXT, "scatter_dimension?": INT, "depWkSlices?": DICTIONARY,
-         "numWkSlicesPerDim": DICTIONARY, "coreIdToWkSlice": array_of(DICTIONARY)},
-        _inter_tile_reduce, segmented=True, region=True,
+        {
+            "axis": TEXT,
+            "mode": TEXT,
+            "combiner": TEXT,
+            "scatter_dimension?": INT,
+            "depWkSlices?": DICTIONARY,
+            "numWkSlicesPerDim": DICTIONARY,
+            "coreIdToWkSlice": array_of(DICTIONARY),
+        },
+        _inter_tile_reduce,
+        segmented=True,
+        region=True,
     ),
     OpDef("tts.pin", "value:tensor", " $value{attrs} : &value"),
-    OpDef("tts.make_distributed_descriptor", "share:tensor -> result:descriptor",
-          " $share{attrs} : &share -> &result<!tt.tensordesc>"),
-    OpDef("tts.spyre_op", "arguments* -> results*", " <<name>> ($arguments){attrs} : {signature}(? {region}?)",
-          {"name": TEXT}, custom={"name": _IntrinsicName()}, region=True),
-    *(OpDef(name, "values*", "{attrs}(? $values : &values?)", parents=("tts.spyre_op",))
-      for name in ("tts.yield", "tts.spyre_op.yield", "tts.spyre_op_yield")),
-]  # fmt: skip
+    OpDef(
+        "tts.make_distributed_descriptor",
+        "share:tensor -> result:descriptor",
+        " $share{attrs} : &share -> &result<!tt.tensordesc>",
+    ),
+    OpDef(
+        "tts.spyre_op",
+        "arguments* -> results*",
+        " <<name>> ($arguments){attrs} : {signature}(? {region}?)",
+        {"name": TEXT},
+        custom={"name": _IntrinsicName()},
+        region=True,
+    ),
+    *(
+        OpDef(name, "values*", "{attrs}(? $values : &values?)", parents=("tts.spyre_op",))
+        for name in ("tts.yield", "tts.spyre_op.yield", "tts.spyre_op_yield")
+    ),
+]

@@ -17,8 +17,14 @@ def _mapping(op: Parts) -> str | None:
 
 
 OPS = [
-    OpDef("uniform.def_immutable_mapping", "keys*:index values* -> result:index", "<<pairs>>",
-          check=_mapping, segmented=True, custom={"pairs": Pairs()}),
+    OpDef(
+        "uniform.def_immutable_mapping",
+        "keys*:index values* -> result:index",
+        "<<pairs>>",
+        check=_mapping,
+        segmented=True,
+        custom={"pairs": Pairs()},
+    ),
     OpDef("uniform.query_map", "map:index key:index -> result", "(map:$map, key:$key) : &result"),
     OpDef("uniform.yield", "values*", "{attrs}(? $values : &values?)"),
-]  # fmt: skip
+]

@@ -21,7 +21,7 @@ def _tokens(line: str) -> list[tuple[int, str]]:
 
 
 class Columns:
-    """Rewriting keeps lines, and the order of a token's occurrences in each. That is enough to find it again."""
+    """Rewriting keeps lines, and the order of a token's occurrences in each. That finds it again."""
 
     def __init__(self, original: str, rewritten: str) -> None:
         self._original, self._rewritten = original, rewritten

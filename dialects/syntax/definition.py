@@ -28,7 +28,7 @@ class Group(NamedTuple):
     """A named run of operands or results."""
 
     name: str
-    count: str  # "" for one value, "?" for at most one, "*" for any number
+    arity: str  # "" for one value, "?" for at most one, "*" for any number
     constraint: str  # a type, "=other" for another group's type, or a class of types such as "tensor"
 
     @property
@@ -59,10 +59,11 @@ def _groups(text: str) -> tuple[Group, ...]:
 
 @dataclass
 class OpDef:
-    """
-    `signature` lists operands, then `->` and results, each as `name[*|?][:constraint]`. `format` is the custom
-    syntax (see `formats`), or None for an op that has only the generic one. A `?` ends the name of an
-    attribute that may be absent. `check` runs after the declared constraints hold, and returns a fault.
+    """All that we know of an op.
+
+    `signature` lists operands, then `->` and results, each as `name[*|?][:constraint]`. `format` is the
+    custom syntax (see `formats`), or None for an op that has only the generic one. A `?` ends the name of
+    an attribute that may be absent. `check` runs once the declared constraints hold, and returns a fault.
     """
 
     name: str
@@ -117,16 +118,16 @@ class OpDef:
 
 
 def divide(groups: Sequence[Group], items: list[T], sizes: Sequence[int] | None) -> dict[str, list[T]] | None:
-    """Shares items out among groups, by `sizes` or else equally among the open ones. None if they do not fit."""
+    """Shares items out among groups, by `sizes` or else equally. None if they do not fit."""
     if sizes is None:
-        open_groups = sum(bool(group.count) for group in groups)
+        open_groups = sum(bool(group.arity) for group in groups)
         share = (len(items) - len(groups) + open_groups) // (open_groups or 1)
-        sizes = [share if group.count else 1 for group in groups]
+        sizes = [share if group.arity else 1 for group in groups]
     if len(sizes) != len(groups) or sum(sizes) != len(items):
         return None
     shares, start = {}, 0
     for group, size in zip(groups, sizes, strict=True):
-        if size != 1 and (size < 0 or not group.count or (group.count == "?" and size)):
+        if size != 1 and (size < 0 or not group.arity or (group.arity == "?" and size)):
             return None
         shares[group.name] = items[start : start + size]
         start += size

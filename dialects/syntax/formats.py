@@ -71,7 +71,7 @@ class Operands(Element):
         return bool(op.operands[self.group.name])
 
     def read(self, reader: Reader, op: OpText) -> None:
-        if self.group.count != "*":
+        if self.group.arity != "*":
             op.operands[self.group.name] = [reader.operand()]
         elif reader.at("%"):
             op.operands[self.group.name] = reader.separated(reader.operand)
@@ -95,14 +95,14 @@ class Types(Element):
     def _one(self, reader: Reader) -> str:
         if self.head and reader.at("<"):
             return read_parameters(reader, self.head)
-        if not self.group.count and reader.take("("):  # as Triton wrote operand types before 2024
+        if not self.group.arity and reader.take("("):  # as Triton wrote operand types before 2024
             text = reader.type()
             reader.expect(")")
             return text
         return reader.type()
 
     def read(self, reader: Reader, op: OpText) -> None:
-        if self.group.count != "*":
+        if self.group.arity != "*":
             op.types[self.group.name] = [self._one(reader)]
         elif self.counted and not op.operands.get(self.group.name):
             op.types[self.group.name] = []

@@ -44,7 +44,8 @@ class Reader(Scanner):
 
     def rewrite(self, stop: str = _STOP, opener: int | None = None) -> str:
         """The text from here to the brace that closes `opener`, or to the end of the file."""
-        text, pieces, depth, next_stop = self.text, [], 0, re.compile(stop).match
+        text, depth, next_stop = self.text, 0, re.compile(stop).match
+        pieces: list[str] = []
         done = offset = self.end
         while found := next_stop(text, offset):
             form = found.lastgroup or ""
@@ -123,8 +124,8 @@ class Reader(Scanner):
             sizes.append(len(values))
         if definition.segmented:
             op.attributes[SEGMENTS] = f"array<i32: {', '.join(map(str, sizes))}>"
-        elif len({size for size, group in zip(sizes, definition.operands, strict=True) if group.count}) > 1:
-            counts = [f"{n} {g.name}" for n, g in zip(sizes, definition.operands, strict=True) if g.count]
+        elif len({size for size, group in zip(sizes, definition.operands, strict=True) if group.arity}) > 1:
+            counts = [f"{n} {g.name}" for n, g in zip(sizes, definition.operands, strict=True) if g.arity]
             raise Malformed(f"it has {' but '.join(counts)}", start)
         outputs = [text for group in definition.results for text in op.types[group.name]]
         regions = [op.region or "{}"] if definition.region else []

@@ -177,7 +177,8 @@ def read_parameters(scanner: Scanner, head: str) -> str:
 
 def canonical_spellings(text: str, aliases: Mapping[str, str]) -> str:
     """`text` with every such type and attribute respelled. Each token stays on its line."""
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for found in _CANDIDATE.finditer(text):
         head, start = found[0], found.start()
         if head[0] == '"' or start < done:

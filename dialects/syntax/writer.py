@@ -14,7 +14,7 @@ from .scanner import INTEGER, SSA_NAME, STRING, Malformed, Scanner
 
 _OP = re.compile(rf'\n( *+)((?:%[^"\n=]++= )?+)"((?:{"|".join(DIALECTS)})\.[\w.]++)"\(([^)\n]*+)\)([^\n]*+)')
 _ALIAS = re.compile(r"\n(#(?:map|set)\d*) = ([^\n]*)")
-_ALIAS_USE = re.compile(r"#(?:map|set)\d*\b")
+_ALIAS_USE = re.compile(rf"#(?:map|set)\d*\b|{STRING}")  # a string is matched to be passed over
 _INDEXING_MAPS = re.compile(r"indexing_maps = \[#[^\]]*\]")
 _SUBSCRIPTED = re.compile(r" (?:ktdp\.construct_\w*access_tile|agen\.\w+) [^{\n]*#[^{\n]*")
 _SLOT = re.compile("\0(\\d+)\1")
@@ -30,9 +30,10 @@ class _Writer:
         self.templates: dict[tuple[str, ...], str | None] = {}
 
     def rewrite(self, text: str) -> str:
-        pieces, done, offset = [], 0, 0
+        pieces: list[str] = []
+        done = offset = 0
         while found := _OP.search(text, offset):
-            indent, results, name, listed, rest = found.groups()
+            indent, name, listed, rest = found.group(1, 3, 4, 5)
             offset = end = found.end()
             label = body = ""
             if rest == " ({":
