@@ -1,6 +1,7 @@
 """Times Stickwise beside its peers, and prints the tables of docs/performance.md."""
 
 import argparse
+import compileall
 import os
 import platform
 import shutil
@@ -55,6 +56,9 @@ def _peer(command: str, flag: str) -> str | None:
 def main() -> int:
     options, failures = _options(), 0
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    # pip has done this for the peers. An editable install lacks it where bytecode is never written.
+    for package in HERE.parent.glob("*/py.typed"):
+        compileall.compile_dir(package.parent, quiet=1)
     peers = _peer(options.mlir_opt, "--mlir-opt"), _peer(options.xdsl_opt, "--xdsl-opt")
     with tempfile.TemporaryDirectory() as folder:
         setup = Setup(Path(folder), options.repeats, *peers, options.ktir_cpu, options.ktir_cpu_python)
