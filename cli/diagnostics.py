@@ -39,6 +39,8 @@ class Printer:
             self.show(*diagnostics_of(error))
         elif isinstance(error, CommandError):
             print(self._headline(error.subject, "error", str(error)), file=sys.stderr)
+        elif isinstance(error, OSError):
+            print(self._headline("stickwise", "error", str(error)), file=sys.stderr)
         elif isinstance(error, MemoryError):
             self.show(Diagnostic("error", "this needs more memory than the process can have"))
         else:

@@ -8,13 +8,15 @@ from contextlib import contextmanager, nullcontext, suppress
 from typing import IO
 
 from .errors import CommandError
+from .terminal import printable
 
 STDIN_NAME = "<stdin>"
+OPEN_STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 CHUNK_BYTES = 1 << 20
 
 
 def display_name(path: str) -> str:
-    return STDIN_NAME if path == "-" else path
+    return STDIN_NAME if path == "-" else printable(path)
 
 
 def read_bytes(path: str, limit: int) -> bytes:
@@ -31,6 +33,11 @@ def read_bytes(path: str, limit: int) -> bytes:
     return bytes(data)
 
 
+def check_folder(path: str) -> None:
+    if not os.path.isdir(os.path.dirname(path) or "."):
+        raise CommandError("cannot write: its folder does not exist", path)
+
+
 @contextmanager
 def replacing(path: str) -> Iterator[IO[bytes]]:
     """A stream whose bytes take the place of `path` only once the block has ended well."""
@@ -40,9 +47,9 @@ def replacing(path: str) -> Iterator[IO[bytes]]:
         return
     try:
         old = os.stat(path) if os.path.exists(path) else None
-        if old and not stat.S_ISREG(old.st_mode):
-            # A device or a pipe, such as /dev/null, is written to and never replaced.
-            with open(path, "wb") as file:
+        if old and (not stat.S_ISREG(old.st_mode) or path.startswith(OPEN_STREAMS)):
+            # A device, a pipe or a stream that the caller holds open is written to, and never replaced.
+            with open(path, "ab") as file:
                 yield file
             return
         target = os.path.realpath(path)  # a symbolic link stays one

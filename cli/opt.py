@@ -24,6 +24,7 @@ from .expectations import unmet_expectations
 from .files import display_name, replacing
 from .passes import Step, steps_named, summaries
 from .source import load_module, read_source
+from .terminal import printable
 
 OURS = "stickwise-"
 NEEDS_NESTING = re.compile(r"restricted to '([\w.]+)'")
@@ -93,7 +94,7 @@ def _steps(element: pipeline.Element, args: argparse.Namespace, *, nest: bool = 
 
 def _manager(element: pipeline.Element, context: ir.Context) -> PassManager:
     manager = PassManager("builtin.module", context)
-    manager.add(str(element))
+    manager.add(printable(str(element)))
     return manager
 
 

@@ -4,13 +4,12 @@ import argparse
 import json
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
 from typing import Any
 
 from .. import simulator
 from .arrays import load_arrays, save_arrays
 from .errors import CommandError
-from .files import display_name, replacing
+from .files import check_folder, display_name, replacing, write_text
 from .progress import progress_line
 from .source import PROGRAM_FLAGS, load_module, options
 
@@ -18,22 +17,22 @@ from .source import PROGRAM_FLAGS, load_module, options
 def run(args: argparse.Namespace) -> int:
     module = load_module(args)
     inputs = load_arrays(args.inputs) if args.inputs else None
-    # The files are opened first, so that a wrong path does not cost a long run, and all are replaced last.
-    with ExitStack() as stack:
-        paths = (args.outputs, args.report, args.trace)
-        outputs, report, trace = (stack.enter_context(replacing(path)) if path else None for path in paths)
-        with progress_line("simulating", enabled=not args.quiet) as progress:
-            given = options(args, *PROGRAM_FLAGS, "seed")
-            result = simulator.run(module, inputs, trace=bool(trace), progress=progress, **given)
-        if trace:
-            if result.trace is None:
-                message = "only a dataflow program has units to trace: run `stickwise lower` on it first"
-                raise CommandError(message, display_name(args.file))
-            trace.write(json.dumps(result.trace, separators=(",", ":")).encode())
-        if outputs:
-            save_arrays(outputs, result.outputs)
-        if report:
-            report.write(json.dumps(result.report, indent=2).encode() + b"\n")
+    paths = [path for path in (args.outputs, args.report, args.trace) if path]
+    for path in paths:
+        check_folder(path)  # now, so that a mistyped path does not cost a long run
+    with progress_line("simulating", enabled=not args.quiet) as progress:
+        given = options(args, *PROGRAM_FLAGS, "seed")
+        result = simulator.run(module, inputs, trace=bool(args.trace), progress=progress, **given)
+    if args.trace:
+        if result.trace is None:
+            message = "only a dataflow program has units to trace: run `stickwise lower` on it first"
+            raise CommandError(message, display_name(args.file))
+        write_text(args.trace, json.dumps(result.trace, separators=(",", ":")))
+    if args.outputs:
+        with replacing(args.outputs) as file:
+            save_arrays(file, result.outputs)
+    if args.report:
+        write_text(args.report, json.dumps(result.report, indent=2))
     if not args.quiet:
         for label, text in summary(result.report, result.outputs):
             print(f"{label:<13} {text}", file=sys.stderr if "-" in paths else sys.stdout)

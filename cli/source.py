@@ -6,6 +6,7 @@ from typing import Any
 from mlir import ir
 
 from .. import dialects
+from .errors import CommandError
 from .files import display_name, read_bytes
 
 PROGRAM_FLAGS = ("layouts", "grid", "bind", "data_layout", "allow_any_stick", "function")
@@ -21,7 +22,10 @@ def load_module(
     args: argparse.Namespace, data: bytes | None = None, *, value_names: bool = False
 ) -> ir.Module:
     """The program, or the piece `data` of it, with only the function that the command line names."""
-    data = read_source(args.file, args) if data is None else data
+    if data is None:
+        data = read_source(args.file, args)
+        if not data or data.isspace():  # valid MLIR, but far more likely what a failed export left
+            raise CommandError("the input is empty", f"{display_name(args.file)}:1:1")
     module = dialects.parse(data, filename=display_name(args.file), value_names=value_names)
     if args.function:
         _keep_only(module, args.function)

@@ -144,6 +144,12 @@ def test_an_error_passes_no_escape_sequence_to_the_terminal(stickwise):
     assert "\x1b" not in stickwise("normalize mlp.mlir --layout '\x1b[2J=M, N @ stick'", expect=1).err
 
 
+def test_a_file_name_need_not_be_utf8(stickwise):
+    name = os.fsdecode(b"caf\xe9.mlir")
+    Path(name).write_text(MISTYPED)
+    assert stickwise(f"normalize {name}", expect=1).err.startswith("caf\ufffd.mlir:2:19: error: ")
+
+
 def test_a_failure_leaves_the_old_output(stickwise):
     Path("out.mlir").write_text("old")
     before = sorted(os.listdir())
@@ -205,8 +211,10 @@ def test_a_wrong_array_is_named(stickwise, x, named):
     ("line", "status", "message"),
     [
         ("normalize absent.mlir", 1, "absent.mlir: error: cannot read: No such file"),
+        ("normalize -", 1, "<stdin>:1:1: error: the input is empty"),
         ("normalize .", 1, "cannot read: Is a directory"),
         ("normalize mlp.mlir -o absent/out.mlir", 1, "absent/out.mlir: error: cannot write"),
+        ("run mlp.mlir --report absent/r.json", 1, "absent/r.json: error: cannot write"),
         ("run mlp.mlir --inputs absent.npz", 1, "absent.npz: error: cannot read"),
         ("lower mlp.mlir --device absent.mlir", 1, "absent.mlir: error: cannot read"),
         ("normalize mlp.mlir --layout 'z=M, N @ stick'", 1, "bias"),

@@ -1,10 +1,11 @@
 """The installed command as a process: start-up, signals, pipes and packaging."""
 
 import os
+import re
 import select
+import shlex
 import signal
 import subprocess
-import sys
 import sysconfig
 import tomllib
 from pathlib import Path
@@ -30,11 +31,10 @@ func.func @endless(%x: tensor<64xf32>) -> tensor<64xf32> {
 
 
 def heavy_imports(*words):
-    script = (
-        "import sys; from stickwise.cli import main; main(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
-    )
-    done = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True, check=True)
-    return {"mlir", "sympy", "numpy"} & set(done.stderr.split())
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = subprocess.run([COMMAND, *words], capture_output=True, text=True, check=True, env=environment)
+    # Submodules, since a package's own name is listed for a failed import too.
+    return set(re.findall(r"\| +(mlir|sympy|numpy)\.", done.stderr))
 
 
 @pytest.mark.parametrize("words", ["--help", "--version", "lower --help"])
@@ -42,8 +42,18 @@ def test_help_imports_nothing_heavy(words):
     assert heavy_imports(*words.split()) == set()
 
 
-def test_running_a_source_needs_no_sympy():
-    assert heavy_imports("run", str(ROOT / "examples/mlp.mlir")) == {"mlir", "numpy"}
+@pytest.mark.parametrize(("verb", "needed"), [("run", "numpy"), ("normalize", "sympy")])
+def test_a_command_imports_only_what_it_needs(verb, needed):
+    assert heavy_imports(verb, ROOT / "examples/mlp.mlir") == {"mlir", needed}
+
+
+def test_the_process_compiles_as_the_library_does(stickwise):
+    """The process runs without MLIR's Python op classes, which the other tests here have."""
+    words = ["lower", "softmax.ttir", "--layout", "x=M, N @ stick", "--bind", "M=9", "--bind", "N=100"]
+    program = subprocess.run([COMMAND, *words], capture_output=True, text=True, check=True).stdout
+    assert program == stickwise(shlex.join(words)).out
+    summary = subprocess.run([COMMAND, "run", "-"], input=program, capture_output=True, text=True).stdout
+    assert summary == stickwise("run -", program).out
 
 
 def test_a_closed_pipe_ends_the_command_quietly():
