@@ -47,15 +47,25 @@ class _Call:
     """One inlined body: its module's names, its variables, and where `return` goes."""
 
     names: Mapping[str, Any]
-    result: str
+    reassigned: frozenset[str]
     exit: str
-    variables: dict[str, _Word] = field(default_factory=dict)
+    returns: bool = False
+    fixed: dict[str, _Word] = field(default_factory=dict)
+    cells: dict[str, _Word] = field(default_factory=dict)
 
 
 @cache
 def _definitions(module: str) -> dict[str, ast.FunctionDef]:
     tree = ast.parse(inspect.getsource(sys.modules[module]))
     return {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
+
+
+@cache
+def _reassigned(definition: ast.FunctionDef) -> frozenset[str]:
+    """The variables that need memory. Every other one is assigned once, before all its uses."""
+    stores = [n.id for n in ast.walk(definition) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
+    stores += [parameter.arg for parameter in definition.args.args]
+    return frozenset(name for name in stores if stores.count(name) > 1)
 
 
 def _record(annotation: ast.expr | None) -> type[Record] | None:
@@ -70,7 +80,8 @@ def translate(function: Function, constants: Mapping[str, int], refer: Refer) ->
     parameters = [f"%arg{n}" for n in range(function.__code__.co_argcount)]
     writer = _Writer(constants, refer)
     result = writer.inline(function, [_Word(name) for name in parameters])
-    lines = [*writer.entry, *writer.lines, f"llvm.return {writer.ssa(result)} : i64"]
+    ending = f"llvm.return {writer.ssa(result)} : i64"
+    lines = [*writer.entry, *writer.lines, ending]
     signature = ", ".join(f"{name}: i64" for name in parameters)
     return f"({signature}) -> i64 {{\n" + "\n".join(lines) + "\n}"
 
@@ -118,13 +129,25 @@ class _Writer:
 
     def inline(self, function: Function, arguments: list[_Word]) -> _Word:
         definition = _definitions(function.__module__)[function.__name__]
-        call = _Call(function.__globals__, self.cell(), self.label())
+        call = _Call(function.__globals__, _reassigned(definition), self.label())
         for parameter, argument in zip(definition.args.args, arguments, strict=True):
             word = _Word(argument.value, argument.record or _record(parameter.annotation))
             self.assign(ast.Name(parameter.arg), word, call)
-        self.run(definition.body, call)
-        self.jump(call.exit, call.exit)
-        return self.load(call.result, _record(definition.returns))
+        *body, last = definition.body
+        if isinstance(last, ast.Return) and last.value:
+            self.run(body, call)
+            result = self.evaluate(last.value, call)
+        else:
+            self.run(definition.body, call)
+            result = _Word(0)
+        if call.returns:
+            self.leave(result, call, f"{call.exit}(%r{call.exit[1:]}: i64)")
+            result = _Word(f"%r{call.exit[1:]}")
+        return _Word(result.value, _record(definition.returns))
+
+    def leave(self, result: _Word, call: _Call, then: str) -> None:
+        call.returns = True
+        self.jump(f"{call.exit}({self.ssa(result)} : i64)", then)
 
     def run(self, body: list[ast.stmt], call: _Call) -> None:
         for statement in body:
@@ -138,8 +161,7 @@ class _Writer:
                 case ast.AugAssign(target, op, value):
                     self.assign(target, self.evaluate(ast.BinOp(target, op, value), call), call)
                 case ast.Return(value) if value:
-                    self.store(self.evaluate(value, call), call.result)
-                    self.jump(call.exit, self.label())
+                    self.leave(self.evaluate(value, call), call, self.label())
                 case ast.If(ast.Name(name), then, otherwise) if name in self.constants:
                     self.run(then if self.constants[name] else otherwise, call)
                 case ast.If(test, then, otherwise):
@@ -179,17 +201,20 @@ class _Writer:
         return self.emit(f'llvm.icmp "{_PREDICATES[type(test.ops[0])]}" {left}, {right} : i64')
 
     def assign(self, target: ast.expr, word: _Word, call: _Call) -> None:
-        if isinstance(target, ast.Name):
-            if target.id not in call.variables:
-                call.variables[target.id] = _Word(self.cell(), word.record)
-            self.store(word, str(call.variables[target.id].value))
+        if isinstance(target, ast.Name) and target.id not in call.reassigned:
+            call.fixed[target.id] = word
+        elif isinstance(target, ast.Name):
+            if target.id not in call.cells:
+                call.cells[target.id] = _Word(self.cell(), word.record)
+            self.store(word, str(call.cells[target.id].value))
         else:
             assert isinstance(target, ast.Attribute)
             self.store(word, self.field(self.evaluate(target.value, call), target.attr))
 
     def field(self, owner: _Word, name: str) -> str:
         assert owner.record, f"the owner of {name} is no record"
-        return self.pointer(self.arithmetic(ast.Add, owner, _Word(owner.record.OFFSETS[name])))
+        base, offset = self.pointer(owner), owner.record.OFFSETS[name]
+        return self.emit(f"llvm.getelementptr {base}[{offset}] : (!llvm.ptr) -> !llvm.ptr, i8")
 
     def arithmetic(self, op: type, left: _Word, right: _Word) -> _Word:
         name, fold = _ARITHMETIC[op]
@@ -201,8 +226,10 @@ class _Writer:
         match expression:
             case ast.Constant(int(value)):
                 return _Word(value)
-            case ast.Name(name) if name in call.variables:
-                return self.load(str(call.variables[name].value), call.variables[name].record)
+            case ast.Name(name) if name in call.fixed:
+                return call.fixed[name]
+            case ast.Name(name) if name in call.cells:
+                return self.load(str(call.cells[name].value), call.cells[name].record)
             case ast.Name(name):
                 return _Word(int(self.constants[name] if name in self.constants else call.names[name]))
             case ast.Attribute(ast.Name(name), member) if isinstance(call.names.get(name), type):

@@ -13,9 +13,8 @@ from mlir.passmanager import PassManager
 from .compiler import Function, translate
 from .kernels import Kernel
 
-_PIPELINE = (
-    "builtin.module(convert-scf-to-cf,convert-vector-to-llvm,convert-to-llvm,reconcile-unrealized-casts)"
-)
+# Handlers are short and already inlined. LLVM's own passes would double the time to compile, for little gain.
+_PIPELINE = "builtin.module(convert-scf-to-cf,convert-to-llvm,mem2reg,cse)"
 
 Constants = tuple[tuple[str, int], ...]
 
@@ -37,7 +36,7 @@ _addresses: dict[tuple[Handler, Constants], int] = {}
 
 @cache
 def _context() -> ir.Context:
-    context = ir.Context()
+    context = ir.Context(load_on_create_dialects=[])
     context.enable_multithreading(False)
     return context
 
@@ -69,8 +68,6 @@ class _Batch:
             else:
                 body, declarations = handler.define()
                 self.parts.update(dict.fromkeys(declarations))
-            # Inlining an outlined routine would only compile it again.
-            body = body.replace(" {\n", " attributes {no_inline} {\n", 1)
             self.parts[f"llvm.func internal {name}{body}"] = None
         return key
 
@@ -90,7 +87,7 @@ class _Batch:
         with _context():
             module = ir.Module.parse("\n".join([*self.parts, *lines, "llvm.return }"]))
             PassManager.parse(_PIPELINE).run(module.operation)
-            engine = ExecutionEngine(module, opt_level=1)
+            engine = ExecutionEngine(module, opt_level=0)
         table = (ctypes.c_int64 * len(self.names))()
         engine.invoke("list", ctypes.pointer(ctypes.c_void_p(ctypes.addressof(table))))
         _engines.append(engine)

@@ -50,11 +50,12 @@ class Kernel:
             place = w.emit(f"llvm.getelementptr %op[{Apply.OFFSETS[name]}] {_STEP}i8", "")
             offset = w.emit(f"llvm.load {place.name} : !llvm.ptr -> i64", "")
             w.lines.append(f"%{name} = llvm.getelementptr %slots[{offset.name}] {_INDEXED}i8")
-        # A loop even where one pass does: it keeps serial ops from being compiled once for each lane.
-        passes = self.lanes // w.count
-        w.lines.append(f"scf.for %lane = %c0 to %c{passes} step %c1 : i64 {{")
+        # A loop keeps a serial op from being compiled once for each lane.
+        loops = w.count < self.lanes
+        w.lines.append(f"scf.for %lane = %c0 to %c{self.lanes} step %c1 : i64 {{" if loops else "")
+        lane = "%lane" if loops else "%c0"
         places = {
-            name: w.emit(f"llvm.getelementptr %{name}[%lane] {_INDEXED}i{max(8, BITS[kind])}", kind)
+            name: w.emit(f"llvm.getelementptr %{name}[{lane}] {_INDEXED}i{max(8, BITS[kind])}", kind)
             for name, kind in fields.items()
         }
         out = places.pop("out")
@@ -65,7 +66,7 @@ class Kernel:
             f"llvm.store {result.name}, {out.name} {_UNALIGNED} : {w.type(result.element)}, !llvm.ptr"
         )
         w.lines += [
-            "}",
+            "}" if loops else "",
             f"%next = arith.addi %instruction, %c{Apply.SIZE} : i64",
             "%there = llvm.inttoptr %next : i64 to !llvm.ptr",
             goto.text.format("%next", "%unit", p0="%there").replace("$", "%goto"),
