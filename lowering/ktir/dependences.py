@@ -36,14 +36,10 @@ def _apart(a: Access, b: Access, program: frozenset[Atom]) -> bool:
     return any(gap.low > 0 or gap.high < 0 for gap in gaps)
 
 
-def _outer_loop(op: ir.Operation) -> ir.Operation | None:
-    return next((around for around in reversed(ancestors(op)) if around.name == "scf.for"), None)
-
-
 def _in_written_order(write: Store, store: Store, access: Access) -> bool:
     """Whether running all trips of `write` in one group keeps its order with an access that `store` makes."""
-    loop, target = _outer_loop(write.target.op), write.target
-    if loop is None or loop not in (_outer_loop(access.op), _outer_loop(store.target.op)):
+    target, others = write.target, [*ancestors(access.op), *ancestors(store.target.op)]
+    if not any(op.name == "scf.for" and op in others for op in ancestors(target.op)):
         return True
     # Each trip has its own tile, and both use just that one.
     tiles = [(a.op.parent, a.offset, a.strides, a.anchor, a.op.operands[-1].type) for a in (target, access)]

@@ -113,6 +113,12 @@ FIRST_PROGRAMS_ONLY = """%three = arith.constant 3 : i32
     %a = tt.descriptor_load %xd[%first, %c0] : D -> B
     tt.descriptor_store %yd[%first, %c0], %a : D, B
   }"""
+LOOP_THEN_LOAD = """scf.for %row = %c0 to %M step %rows : i32 {
+    %a = tt.descriptor_load %xd[%row, %c0] : D -> B
+    tt.descriptor_store %yd[%row, %c0], %a : D, B
+  }
+  %b = tt.descriptor_load %yd[%rows, %c0] : D -> B
+  tt.descriptor_store %xd[%c0, %c0], %b : D, B"""
 SWAP = """%a = tt.descriptor_load %xd[%first, %c0] : D -> B
   %b = tt.descriptor_load %yd[%first, %c0] : D -> B
   tt.descriptor_store %yd[%first, %c0], %a : D, B
@@ -165,6 +171,7 @@ ACCEPTED = {
     "no layouts": (AXPY, launch(64, 128, 2, None)),
     "carried sum": (kernel(CARRIED), launch(45, 128, 1)),
     "round trip through memory": (kernel(ROUND_TRIP), launch(32, 128, 4)),
+    "load of what a loop stored": (kernel(LOOP_THEN_LOAD), launch(32, 128, 1)),
     "branch on the program": (kernel(FIRST_PROGRAMS_ONLY), launch(40, 128, 5)),
 }
 REFUSED = {
