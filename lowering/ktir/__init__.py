@@ -39,7 +39,7 @@ def emit_ktir(module: ir.Module, device: Device) -> ir.Module:
     interface = read_interface(function)
     if interface is None:
         raise StickwiseError(
-            "KTIR for the scheduler is made from a normal form; normalize it first", function
+            "this is no kernel or function on tensors in normal form, so it has no KTIR", function
         )
     with module.context, function.location:
         tracer = Tracer(Arrays(interface))

@@ -8,7 +8,7 @@ from mlir import ir
 
 from ...dialects import Port, ktdp, operations
 from ...indexing import Kind
-from ..elements import FLOATS
+from ..elements import FLOATS, ITEMSIZE
 from ..index import ZERO, Index, Substitution, constant
 from ..read.tensors import layout_of
 from ..values import Buffer, Node, postorder, substitute
@@ -76,6 +76,8 @@ class Stores:
         if port.value is None:
             reason = f"{port.name} is known only at run time, and the scheduler needs constants"
             raise refuse(self.function, reason, f"pass --bind {port.name}=VALUE")
+        if port.element not in ITEMSIZE:
+            raise refuse(self.function, f"the device has no {port.element}, the type of {port.name}")
         return rounded(port.value, port.element) if port.element in FLOATS else constant(int(port.value))
 
     def _block(self, block: ir.Block, scope: Scope) -> Iterator[Store]:

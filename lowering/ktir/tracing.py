@@ -12,10 +12,10 @@ from typing import Any
 
 from mlir import ir
 
-from ...dialects import ktdp, shape_of
+from ...dialects import element_of, ktdp, shape_of
 from ...indexing import IndexMap, Layout
 from ...normalize.generic import loop_extents
-from ..elements import FLOATS, value_of
+from ..elements import FLOATS, ITEMSIZE, value_of
 from ..index import ZERO, Atom, Index, at_least, below, ceil_div, constant, equal, in_order, index_of, maximum
 from ..operations import PREDICATES
 from ..read import integers
@@ -75,6 +75,8 @@ class Tracer:
             else:
                 result = ir.OpResult(value)
                 op = result.owner.operation
+                if op.name.startswith("arith.") and (element := str(element_of(value.type))) not in ITEMSIZE:
+                    raise refuse(op, f"the device has no {element}")
                 rule = _RULES.get(op.name, Tracer._scalar)
                 scope.known[key] = rule(self, op, result.result_number, point, scope)
         return scope.known[key]
@@ -274,7 +276,7 @@ class Tracer:
         if all(size == 1 for size in sizes):
             return step((ZERO,) * len(sizes), lambda spot: self.at(start, spot, scope))
         self._sums += 1
-        running = accumulator(self._sums, str(getattr(start.type, "element_type", start.type)))
+        running = accumulator(self._sums, str(element_of(start.type)))
 
         def current(spot: Point) -> Term:
             if spot != point:

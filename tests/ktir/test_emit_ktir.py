@@ -180,6 +180,7 @@ REFUSED = {
     "sum within a stick": (reduction((64, 128), [1]), {}, "sums along the lanes"),
     "division": (binary("divf", 8, 64), {}, "arith.divf: the scheduler computes only"),
     "integers": (binary("addi", 8, 64, element="i32"), {}, "arith.addi: the scheduler computes only"),
+    "f64": (reduction((8, 16), [0], element="f64"), {}, "the device has no f64"),
     "bf16": (binary("addf", 8, 64, element="bf16"), {}, "writes bf16"),
     "restickify": (binary("addf", 128, 128), {"layouts": {"a": ON_M}}, "cannot restickify"),
     "broadcast of any lane": (broadcast((64, 128), 1), {}, "splat layout"),
@@ -286,5 +287,5 @@ def test_a_long_chain_is_refused_not_overflowed():
 
 
 def test_a_source_is_refused():
-    with pytest.raises(StickwiseError, match="normalize it first"):
+    with pytest.raises(StickwiseError, match="in normal form"):
         emit_ktir(parse(binary("addf", 64)), SPYRE)
