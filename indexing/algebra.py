@@ -4,8 +4,8 @@
 both are slow. `FloorDiv` and `Rem` are inert nodes, and every rule for them is in this module.
 """
 
-from collections.abc import Sequence
-from functools import cache, lru_cache
+from collections.abc import Iterable, Sequence
+from functools import cache, cmp_to_key, lru_cache
 from math import gcd, inf
 from typing import Any, TypeAlias
 
@@ -59,8 +59,22 @@ def _sort_key(atom: Expr) -> tuple[list[int], str]:
     return sorted(loops_of(atom)), _atom_text(atom)
 
 
-def _join(terms: Sequence[tuple[Expr, int]], offset: int = 0) -> Expr:
-    return sympy.Add(*(atom if factor == 1 else atom * factor for atom, factor in terms), offset)
+def total(parts: Iterable[tuple[Expr, int]], offset: int = 0) -> Expr:
+    """`offset` plus each expression times its factor."""
+    factors: dict[Expr, int] = {}
+    for expr, scale in parts:
+        terms, own = linear(expr)
+        offset += own * scale
+        for atom, factor in terms:
+            factors[atom] = factors.get(atom, 0) + factor * scale
+    return _sum(frozenset(term for term in factors.items() if term[1]), offset)
+
+
+@lru_cache(maxsize=_CACHED)
+def _sum(terms: frozenset[tuple[Expr, int]], offset: int) -> Expr:
+    """What `sympy.Add` would build. Its own flattening is slow, and imports sympy's tensor package."""
+    products = sorted((atom * factor for atom, factor in terms), key=cmp_to_key(sympy.Basic.compare))
+    return sympy.Add(*([offset] if offset else []), *products, evaluate=False)
 
 
 @lru_cache(maxsize=_CACHED)
@@ -94,7 +108,7 @@ def _divide(expr: Expr, divisor: int) -> tuple[Expr, Expr]:
     terms, offset = linear(expr)
     quotient = [(atom, factor // divisor) for atom, factor in terms if factor % divisor == 0]
     rest = [(atom, factor) for atom, factor in terms if factor % divisor]
-    return _join(quotient, offset // divisor), _join(rest, offset % divisor)
+    return total(quotient, offset // divisor), total(rest, offset % divisor)
 
 
 @lru_cache(maxsize=_CACHED)
@@ -105,7 +119,8 @@ def floor_divmod(expr: Expr, divisor: int, extents: Extents) -> tuple[Expr, Expr
     # c k <= r < c (k + 1)  =>  r floordiv c = k
     low, high = bounds(rest, extents)
     if high - low < divisor and low // divisor == high // divisor:
-        return quotient + int(low // divisor), rest - int(low // divisor) * divisor
+        whole = int(low // divisor)
+        return total([(quotient, 1)], whole), total([(rest, 1)], -whole * divisor)
 
     # g | c and 0 <= b < g  =>  (g a + b) floordiv c = a floordiv (c / g), and the remainder keeps b
     terms, offset = linear(rest)
@@ -114,9 +129,11 @@ def floor_divmod(expr: Expr, divisor: int, extents: Extents) -> tuple[Expr, Expr
         low, high = bounds(fine, extents)
         if low >= 0 and high < common:
             coarse_quotient, coarse_rest = floor_divmod(coarse, divisor // common, extents)
-            return quotient + coarse_quotient, coarse_rest * common + fine
+            return total([(quotient, 1), (coarse_quotient, 1)]), total([(coarse_rest, common), (fine, 1)])
 
-    return quotient + _floordiv(rest, divisor, extents), _rem(terms, offset, divisor, extents)
+    return total([(quotient, 1), (_floordiv(rest, divisor, extents), 1)]), _rem(
+        terms, offset, divisor, extents
+    )
 
 
 def _floordiv(expr: Expr, divisor: int, extents: Extents) -> Expr:
@@ -124,7 +141,7 @@ def _floordiv(expr: Expr, divisor: int, extents: Extents) -> Expr:
     for atom, factor in linear(expr)[0]:
         if factor == 1 and isinstance(atom, FloorDiv):
             inner, by = atom.args[0], int(atom.args[1])
-            return floor_divmod(inner + (expr - atom) * by, by * divisor, extents)[0]
+            return floor_divmod(total([(inner, 1), (expr, by), (atom, -by)]), by * divisor, extents)[0]
     return FloorDiv(expr, divisor)
 
 
@@ -138,8 +155,8 @@ def _rem(terms: Terms, offset: int, divisor: int, extents: Extents) -> Expr:
         for atom, factor in terms
     )
     if opened != terms:
-        return floor_divmod(_join(opened, offset), divisor, extents)[1]
-    return Rem(_join(terms, offset), divisor)
+        return floor_divmod(total(opened, offset), divisor, extents)[1]
+    return Rem(total(terms, offset), divisor)
 
 
 def _recombine(expr: Expr, extents: Extents) -> Expr:
@@ -150,7 +167,10 @@ def _recombine(expr: Expr, extents: Extents) -> Expr:
             inner, divisor = atom.args[0], int(atom.args[1])
             partner = floor_divmod(inner, divisor, extents)[0]
             if terms.get(partner) == factor * divisor:
-                return _recombine(expr + (inner - atom - partner * divisor) * factor, extents)
+                return _recombine(
+                    total([(expr, 1), (inner, factor), (atom, -factor), (partner, -factor * divisor)]),
+                    extents,
+                )
     return expr
 
 
@@ -166,7 +186,7 @@ def substitute(expr: Expr, values: tuple[Expr, ...], extents: Extents) -> Expr:
         else:
             both = floor_divmod(substitute(atom.args[0], values, extents), int(atom.args[1]), extents)
             parts.append((both[isinstance(atom, Rem)], factor))
-    return _recombine(_join(parts, offset), extents)
+    return _recombine(total(parts, offset), extents)
 
 
 def simplify(expr: Expr, extents: Extents) -> Expr:
@@ -176,7 +196,7 @@ def simplify(expr: Expr, extents: Extents) -> Expr:
 def evaluate(expr: Expr, values: Sequence[Any]) -> Any:
     """`expr` at `values`: ints, arrays, or anything else with `+`, `*`, `//` and `%`."""
     terms, offset = linear(expr)
-    total: Any = 0
+    result: Any = 0
     for atom, factor in terms:
         loop = position(atom)
         if loop is not None:
@@ -184,13 +204,13 @@ def evaluate(expr: Expr, values: Sequence[Any]) -> Any:
         else:
             inner, divisor = evaluate(atom.args[0], values), int(atom.args[1])
             value = inner % divisor if isinstance(atom, Rem) else inner // divisor
-        total = total + value * factor
-    return total + offset
+        result = result + value * factor
+    return result + offset
 
 
 def extreme(expr: Expr, extents: Sequence[Any], upper: bool) -> Any:
     """An upper or a lower bound of `expr`, for extents that may be run-time values with arithmetic."""
-    terms, total = linear(expr)
+    terms, result = linear(expr)
     for atom, factor in terms:
         highest = upper == (factor > 0)
         if isinstance(atom, FloorDiv):
@@ -200,8 +220,8 @@ def extreme(expr: Expr, extents: Sequence[Any], upper: bool) -> Any:
         else:
             loop = position(atom)
             end = (int(atom.args[1]) if loop is None else extents[loop]) - 1
-        total = total + end * factor
-    return total
+        result = result + end * factor
+    return result
 
 
 @lru_cache(maxsize=_CACHED)

@@ -55,7 +55,7 @@ class IndexMap(NamedTuple):
         for loop in new[1:]:
             if (extent := result[loop]) is None:
                 return None
-            flat = flat * extent + algebra.dim(loop)
+            flat = algebra.total([(flat, extent), (algebra.dim(loop), 1)])
         for dim in reversed(old[1:]):
             if (extent := source[dim]) is None:
                 return None
@@ -118,7 +118,7 @@ def from_affine(expr: ir.AffineExpr, dims: int) -> Expr:
     binary = ir.AffineBinaryExpr(expr)
     left, right = from_affine(binary.lhs, dims), from_affine(binary.rhs, dims)
     if isinstance(expr, ir.AffineAddExpr):
-        return left + right
+        return algebra.total([(left, 1), (right, 1)])
     if isinstance(expr, ir.AffineMulExpr) and (left.is_Integer or right.is_Integer):
         return left * right
     if isinstance(expr, ir.AffineMulExpr) or not right.is_Integer or right <= 0:

@@ -32,7 +32,7 @@ def pending(module: ir.Operation) -> list[ir.Operation]:
 
 
 def flatten(module: ir.Operation) -> None:
-    sources = [_structured(_as_func(func)) for func in pending(module)]
+    sources = [_structured(func) for func in pending(module)]
     if len(functions(module)) == 1 and not any(op.name.endswith(".call") for op in nested(module)):
         return
     inliner = _Inliner(module)
@@ -66,8 +66,11 @@ def _as_func(func: ir.Operation) -> ir.Operation:
 
 def _structured(func: ir.Operation) -> ir.Operation:
     """An early `return` in a Triton kernel arrives as `cf` branches."""
+    # Some of upstream's folders abort on dynamic shapes, which Triton never has.
+    passes = "lift-cf-to-scf, canonicalize" if func.name == "tt.func" else "lift-cf-to-scf"
+    func = _as_func(func)
     if len(func.regions[0].blocks) > 1:
-        PassManager.parse("func.func(lift-cf-to-scf, canonicalize)").run(func)
+        PassManager.parse(f"func.func({passes})").run(func)
     return func
 
 

@@ -8,7 +8,8 @@ from ..indexing import IndexMap, algebra
 from .builder import Builder
 from .dead_code import remove_dead_code
 from .generic import GENERIC, Generic, Maps, hide_short_loops, missing_loops, splat_of, uniform
-from .ops import LAYOUT, Shape, constant_attr, element_of, producer, shape_of, structure, uses
+from .index_tensors import is_index_tensor, recompute, simplify_indexing
+from .ops import LAYOUT, Shape, block_of, constant_attr, element_of, producer, shape_of, structure, uses
 
 # A long chain of reshapes that do not cancel would otherwise grow one map exponentially.
 _MAX_MAP_SIZE = 48
@@ -49,6 +50,7 @@ def _through(view: Maps, source: Shape, consumer: IndexMap, extents: Shape) -> I
 def _absorb_inputs(consumer: Generic, build: Builder) -> None:
     maps = list(consumer.maps)
     scalars: dict[int, ir.Value] = {}
+    indexes = False
 
     def keeps_extents(number: int, index_map: IndexMap) -> bool:
         """A loop that is no longer bare anywhere needs an operand for its extent, which must be static."""
@@ -56,17 +58,29 @@ def _absorb_inputs(consumer: Generic, build: Builder) -> None:
         changed = [*maps[:number], index_map, *maps[number + 1 :]]
         return None not in extents or all(extents[loop] is not None for loop in missing_loops(changed))
 
+    nothing = IndexMap(maps[0].loops, ())
     for number, operand in enumerate(consumer.inputs):
         op = producer(operand)
         if op is None or LAYOUT in op.attributes:
             continue
         if (scalar := splat_of(operand, build)) is not None:
-            if keeps_extents(number, nothing := IndexMap(maps[0].loops, ())):
+            if keeps_extents(number, nothing):
                 scalars[number], maps[number] = scalar, nothing
-        elif op.name == GENERIC and (view := Generic(op, build)).is_view():
-            source = view.operands[0]
+                indexes |= scalar.type == build.bool_type
+        elif op.name != GENERIC:
+            continue
+        elif len(op.operands) == 1:
+            maker = Generic(op, build)
+            if is_index_tensor(maker) and not any(consumer.reductions) and keeps_extents(number, nothing):
+                scalars[number], maps[number] = recompute(maker, consumer, maps[number], build), nothing
+                indexes = True
+        elif (
+            len(block_of(op).operations) == 1
+            and (viewed := (view := Generic(op, build)).viewed()) is not None
+        ):
+            source = view.operands[viewed]
             composed = _through(
-                (view.maps[0], view.maps[-1]), shape_of(source), maps[number], consumer.extents()
+                (view.maps[viewed], view.maps[-1]), shape_of(source), maps[number], consumer.extents()
             )
             if composed is not None and keeps_extents(number, composed):
                 maps[number] = composed
@@ -79,12 +93,12 @@ def _absorb_inputs(consumer: Generic, build: Builder) -> None:
     consumer.set_maps(build, tuple(maps))
     added = []
     if missing := missing_loops(maps):
-        sizes = [extents[loop] or 0 for loop in missing]
-        added.append(
-            (build.empty(sizes, element_of(consumer.outputs[0])), IndexMap.select(len(extents), missing))
-        )
+        spans = build.empty([extents[loop] or 0 for loop in missing], element_of(consumer.outputs[0]))
+        added.append((spans, IndexMap.select(len(extents), missing)))
     if scalars or added:
-        consumer.with_inputs(build, scalars, added)
+        consumer = consumer.with_inputs(build, scalars, added)
+    if indexes:
+        simplify_indexing(consumer, build)
 
 
 def _absorb_element(extract: ir.Operation, build: Builder) -> None:
@@ -125,7 +139,7 @@ def _only_relabels(view: Generic) -> bool:
 
 def _move_into_producer(view: Generic, build: Builder) -> None:
     """A transpose or unit-dim reshape that no generic reads is written that way by the one that makes it."""
-    if view.count != 1 or not view.is_view():
+    if view.count != 1 or view.viewed() is None:
         return
     source, result = view.operands[0], view.op.result
     maker = Generic.of(source, build)

@@ -78,10 +78,11 @@ class Generic:
             return self.yielded[0]
         return None
 
-    def is_view(self) -> bool:
-        """Whether it only reads one tensor through a map: a broadcast, transpose, reshape or slice."""
-        passed = self.passes_through() if self.count else None
-        return passed is not None and passed == self.body.arguments[0]
+    def viewed(self) -> int | None:
+        """The input that the op only reads through a map, if it is a broadcast, transpose or the like."""
+        passed = self.passes_through()
+        arguments = [] if passed is None else list(self.body.arguments)
+        return arguments.index(passed) if passed in arguments else None
 
     def is_pinned(self) -> bool:
         return LAYOUT in self.op.attributes

@@ -33,7 +33,7 @@ def plan_generic(generic: Generic, layout: Layout, tensors: Tensors) -> Plan:
 
 def changes_nothing(generic: Generic, plan: Plan, tensors: Tensors) -> bool:
     """Whether the generic is a view that leaves every element where it physically is."""
-    if generic.count != 1 or plan.maps[0] != plan.maps[1] or plan.fits[0] or not generic.is_view():
+    if generic.count != 1 or plan.maps[0] != plan.maps[1] or plan.fits[0] or generic.viewed() is None:
         return False
     source, result = (tensors[operand] for operand in generic.operands)
     shapes = plan.layouts[0].physical_shape(source.shape), plan.layouts[1].physical_shape(result.shape)

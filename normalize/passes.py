@@ -22,7 +22,6 @@ from .prepare import prepare
 from .simplify_bodies import assume_no_nan, narrow_f64, simplify_bodies
 from .to_generics import to_generics
 
-
 # A running manager aborts if a dialect is loaded, and a Python pass cannot declare any. So upstream passes
 # that need the same dialects are scheduled on an op that never occurs: the manager loads them beforehand.
 _LOADER = "stickwise.load_dialects"
@@ -58,6 +57,8 @@ def _each(transform: Callable[[ir.Operation], None]) -> Callable[[ir.Operation, 
 
 
 def _simplify(module: ir.Operation, options: Options) -> None:
+    if options.bind:
+        _each(lambda func: PassManager.parse("func.func(sccp)").run(func))(module, options)
     _each(simplify_bodies)(module, options)
     for func in filter(is_ours, functions(module)):
         if options.narrow_f64:
@@ -104,7 +105,7 @@ PASSES: dict[str, Pass] = {
         ),
         Pass(
             "stickwise-simplify-bodies",
-            "Drops dead results, folds casts of constants, and applies `narrow_f64` and `assume_no_nan`.",
+            "Drops dead results, folds constants, and applies `narrow_f64` and `assume_no_nan`.",
             "The output of stickwise-to-generics, or a normal form.",
             "The same form.",
             _simplify,

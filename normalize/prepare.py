@@ -3,7 +3,6 @@
 from dataclasses import replace as changed
 
 from mlir import ir
-from mlir.passmanager import PassManager
 
 from ..dialects import (
     INTERFACE,
@@ -69,8 +68,6 @@ def _prepare(func: ir.Operation, options: Options) -> None:
             argument.replace_all_uses_with(build.constant(port.value, argument.type))
     if grid is not None:
         _read_grid(func, build)
-    if options.bind:
-        PassManager.parse("func.func(sccp)").run(func)
 
 
 def _write_layouts(func: ir.Operation, statements: list[Statement], allow_any_stick: bool) -> None:

@@ -101,6 +101,9 @@ class Ranges:
             self._known[value] = known
         return known
 
+    def assume(self, value: ir.Value, known: Range) -> None:
+        self._known[value] = known
+
     def of(self, item: ir.Value | int) -> Range:
         return Range.exactly(item) if isinstance(item, int) else self(item)
 

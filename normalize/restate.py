@@ -163,11 +163,11 @@ def _derive(
     sizes: Shape = tuple(
         axis.width if axis.kind == Kind.SPLAT else axis.extent(extents[axis.source]) for axis in loops
     )
-    logical = [algebra.constant(0)] * len(extents)
+    terms: list[list[tuple[algebra.Expr, int]]] = [[] for _ in extents]
     for number, axis in enumerate(loops):
         if axis.kind != Kind.SPLAT:
-            logical[axis.source] += algebra.dim(number) * (axis.width if axis.kind == Kind.STICK else 1)
-    indices = IndexMap(len(loops), tuple(logical))
+            terms[axis.source].append((algebra.dim(number), axis.width if axis.kind == Kind.STICK else 1))
+    indices = IndexMap(len(loops), tuple(map(algebra.total, terms)))
     widths = Layout(tuple(loops)).widths
     ragged = {
         loop: width
@@ -231,6 +231,6 @@ def _fit(
             fitted[dim] = max(extent, int(high) + 1) + before
         else:
             continue
-        results[dim] = result + before
+        results[dim] = algebra.total([(result, 1)], before)
         fits.append(Fit(dim, before, fitted[dim], results[dim], overruns))
     return hide_short_loops(IndexMap(len(loops), tuple(results)), tuple(fitted), sizes), tuple(fits)

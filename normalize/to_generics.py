@@ -8,10 +8,10 @@ from mlir.passmanager import PassManager
 from ..dialects import StickwiseError
 from ..indexing import IndexMap
 from . import generic, intrinsics, tensor_ops, triton_ops
-from .builder import Builder
+from .builder import Builder, Values
 from .combiners import start_of
 from .generic import GENERIC, Generic
-from .ops import LAYOUT, attributes_of, is_tensor, is_used, nested, producer, replace, structure
+from .ops import LAYOUT, attributes_of, element_of, is_tensor, is_used, nested, producer, replace, structure
 
 _RULES = {**tensor_ops.RULES, **triton_ops.RULES, **intrinsics.RULES}
 _UPSTREAM = "func.func(convert-elementwise-to-linalg, linalg-generalize-named-ops)"
@@ -45,6 +45,9 @@ def to_generics(func: ir.Operation) -> None:
             if values is not None:
                 _keep_foreign_attributes(op, values)
                 replace(op, values)
+        elif name.startswith(("arith.", "math.")):
+            if isinstance(result := op.results[0].type, ir.RankedTensorType) and not result.has_static_shape:
+                replace(op, _elementwise(op, build.before(op)))
         elif name.startswith("linalg.") and name not in _KEPT:
             _stash(op, stashed)
     PassManager.parse(_UPSTREAM).run(func)
@@ -65,6 +68,22 @@ def to_generics(func: ir.Operation) -> None:
                 "has no form as a linalg.generic" if len(op.results) else "works on buffers, not on tensors"
             )
             raise StickwiseError(f"{name} {cause}, so it cannot be laid out in sticks", op)
+
+
+def _elementwise(op: ir.Operation, build: Builder) -> Values:
+    """For dynamic shapes, on which some folders of upstream's pass abort, as that of `cmpi %x, %x` does."""
+    tensors = list(filter(is_tensor, op.operands))
+    extents = build.extents(tensors[0])
+    outputs = [build.cast(build.empty(extents, element_of(result)), result.type) for result in op.results]
+
+    def compute(elements: list[ir.Value]) -> Values:
+        scalars = [
+            elements[tensors.index(operand)] if is_tensor(operand) else operand for operand in op.operands
+        ]
+        return list(build.op(op.name, scalars, list(map(element_of, outputs)), **attributes_of(op)).results)
+
+    maps = [IndexMap.identity(len(extents))] * (len(tensors) + len(outputs))
+    return list(generic.create(build, tensors, outputs, maps, [False] * len(extents), compute).results)
 
 
 def _pin(op: ir.Operation, build: Builder) -> None:

@@ -1,6 +1,5 @@
 """Triton's compute ops as generics, or as `arith` and `math` ops that upstream's pass then converts."""
 
-
 from mlir import ir
 
 from ..dialects import StickwiseError, pointee

@@ -2,10 +2,10 @@ import itertools
 
 import numpy as np
 import pytest
+import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mlir import ir
-
 from stickwise.indexing import IndexMap, Layout, algebra
 from stickwise.indexing.algebra import FloorDiv, Rem, dim
 
@@ -39,6 +39,7 @@ def test_simplified_expressions_and_their_affine_maps_equal_integer_evaluation(t
     expr, plain = tree
     points = np.indices(sizes)
     simple = algebra.simplify(expr, sizes)
+    assert simple == sympy.Add(*sympy.Add.make_args(simple))
     expected = plain(points)
     assert (algebra.evaluate(simple, points) == expected).all()
     low, high = algebra.bounds(simple, sizes)

@@ -1,6 +1,5 @@
 import pytest
 import sympy
-
 from stickwise.indexing import Broadcast, BroadcastError
 
 

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from stickwise.indexing import Layout, LayoutError
 from stickwise.indexing.packing import pack, unpack
 

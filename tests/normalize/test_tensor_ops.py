@@ -45,6 +45,12 @@ CASES = {
         "?x?",
     ),
     "softmax": ("%y = linalg.softmax dimension(0) ins(%x : !T) outs(%x : !T) -> !T", softmax, "?x?"),
+    "same operand": (
+        "%i = arith.fptosi %x : !T to !I\n%z = arith.xori %i, %i : !I\n%c = arith.cmpi eq, %i, %i : !I\n"
+        "%f = arith.sitofp %z : !I to !T\n%y = arith.select %c, %x, %f : !B, !T",
+        lambda x: x,
+        "?x?",
+    ),
     "map": ("%y = linalg.map { arith.mulf } ins(%x, %x : !T, !T) outs(%x : !T)", np.square, "?x?"),
     "generate": (
         "%y = tensor.generate { ^bb0(%j: index):\n%e = tensor.extract %x[%c1, %j] : !T\ntensor.yield %e : f32 } : !R",
@@ -94,7 +100,8 @@ def test_each_op_computes_what_numpy_does(normalized, data, name, dynamic, layou
       {body}
       return %y : !R
     }}"""
-    source = source.replace("!T", "tensor<?x?xf32>" if dynamic else "tensor<6x70xf32>")
+    for alias, element in (("!T", "f32"), ("!I", "i32"), ("!B", "i1")):
+        source = source.replace(alias, f"tensor<{'?x?' if dynamic else '6x70'}x{element}>")
     source = source.replace("!R", f"tensor<{stated if dynamic else 'x'.join(map(str, want.shape))}xf32>")
     normalized(source, {"x": x, "k": 3}, {"result0": want}, layouts={"x": layout})
 

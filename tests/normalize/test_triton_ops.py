@@ -106,3 +106,29 @@ tt.func private @twice(%v: tensor<64xf16>) -> tensor<64xf16> {
         kernel(body, "1x64") + helper, {"x": x, "y": x}, {"y": x * [[2], [2], [1], [1]]}, **flags
     )
     assert "@twice" not in text
+
+
+@pytest.mark.parametrize(("columns", "selects"), [(256, 0), (192, 1)])
+def test_a_mask_is_recomputed_where_it_is_used_and_dropped_where_it_is_all_true(
+    normalized, kernel, data, columns, selects
+):
+    body = """
+  %range = tt.make_range {start = 0 : i32, end = 128 : i32} : tensor<128xi32>
+  scf.for %n = %i0 to %N step %i128 : i32 {
+    %start = tt.splat %n : i32 -> tensor<128xi32>
+    %end = tt.splat %N : i32 -> tensor<128xi32>
+    %column = arith.addi %start, %range : tensor<128xi32>
+    %inside = arith.cmpi slt, %column, %end : tensor<128xi32>
+    %row = tt.expand_dims %inside {axis = 0 : i32} : tensor<128xi1> -> tensor<1x128xi1>
+    %mask = tt.broadcast %row : tensor<1x128xi1> -> tensor<8x128xi1>
+    %v = tt.descriptor_load %xd[%i0, %n] : !X -> !T
+    %ones = arith.constant dense<1.0> : !T
+    %kept = arith.select %mask, %v, %ones : tensor<8x128xi1>, !T
+    %w = arith.negf %kept : !T
+    tt.descriptor_store %yd[%i0, %n], %w : !Y, !T
+  }"""
+    x, layout = data(np.float16, 8, columns), "M, N @ stick"
+    flags = {"layouts": {"x": layout, "y": layout}, "bind": {"M": 8, "N": columns}, "grid": (1,)}
+    text = normalized(kernel(body), {"x": x, "y": x}, {"y": -x}, **flags)
+    assert (text.count("arith.select"), text.count("linalg.generic")) == (selects, 1 + selects)
+    assert "index to i32" not in text.partition("scf.for")[2]

@@ -10,26 +10,26 @@ module {
     %1 = tensor.empty() : tensor<8xi32>
     %2 = tensor.empty() : tensor<8xf16>
     %c32 = arith.constant 32 : index
-    %3 = tensor.empty() : tensor<4x32xi32>
+    %3 = tensor.empty() : tensor<4x8x32xi32>
     %c0 = arith.constant 0 : index
-    %cst = arith.constant 0.000000e+00 : f16
     %c0_i32 = arith.constant 0 : i32
+    %cst = arith.constant 0.000000e+00 : f16
     %4 = ktdp.construct_memory_view %arg0, sizes: [2, 8, 64], strides: [512, 64, 1] {coordinate_set = #set, memory_space = #ktdp.memory_space<global>, stickwise.layout = "(d0, d1) -> (d1 floordiv 64, d0, d1 mod 64)"} : memref<2x8x64xf16>
     %5 = ktdp.construct_memory_view %arg1, sizes: [8, 100], strides: [100, 1] {coordinate_set = #set1, memory_space = #ktdp.memory_space<global>} : memref<8x100xi32>
     %6 = ktdp.construct_access_tile %4[%c0, %c0, %c0] {access_tile_order = #map, access_tile_set = #set} : memref<2x8x64xf16> -> !ktdp.access_tile<2x8x64xindex>
     %7 = ktdp.load %6 : !ktdp.access_tile<2x8x64xindex> -> tensor<2x8x64xf16>
-    %8 = linalg.generic {indexing_maps = [affine_map<(d0, d1) -> (d0, d1)>], iterator_types = ["parallel", "parallel"]} outs(%3 : tensor<4x32xi32>) attrs =  {stickwise.layout = "(d0) -> (d0 floordiv 32, d0 mod 32)"} {
+    %8 = linalg.generic {indexing_maps = [affine_map<(d0, d1, d2) -> (d0, d1, d2)>], iterator_types = ["parallel", "parallel", "parallel"]} outs(%3 : tensor<4x8x32xi32>) attrs =  {stickwise.layout = "(d0, d1) -> (d1 floordiv 32, d0, d1 mod 32)"} {
     ^bb0(%out: i32):
       %14 = linalg.index 0 : index
-      %15 = linalg.index 1 : index
+      %15 = linalg.index 2 : index
       %16 = arith.muli %14, %c32 : index
       %17 = arith.addi %16, %15 : index
       %18 = arith.index_cast %17 : index to i32
       linalg.yield %18 : i32
-    } -> tensor<4x32xi32>
+    } -> tensor<4x8x32xi32>
     %9 = linalg.fill ins(%cst : f16) outs(%2 : tensor<8xf16>) -> tensor<8xf16>
     %10 = linalg.fill ins(%c0_i32 : i32) outs(%1 : tensor<8xi32>) -> tensor<8xi32>
-    %11:2 = linalg.generic {indexing_maps = [affine_map<(d0, d1, d2) -> (d0 floordiv 2, d1, (d0 mod 2) * 32 + d2)>, affine_map<(d0, d1, d2) -> (d0, d2)>, affine_map<(d0, d1, d2) -> (d1)>, affine_map<(d0, d1, d2) -> (d1)>], iterator_types = ["reduction", "parallel", "reduction"]} ins(%7, %8 : tensor<2x8x64xf16>, tensor<4x32xi32>) outs(%9, %10 : tensor<8xf16>, tensor<8xi32>) attrs =  {stickwise.layout = "(d0) -> (d0)"} {
+    %11:2 = linalg.generic {indexing_maps = [affine_map<(d0, d1, d2) -> (d0 floordiv 2, d1, (d0 mod 2) * 32 + d2)>, affine_map<(d0, d1, d2) -> (d0, d1, d2)>, affine_map<(d0, d1, d2) -> (d1)>, affine_map<(d0, d1, d2) -> (d1)>], iterator_types = ["reduction", "parallel", "reduction"]} ins(%7, %8 : tensor<2x8x64xf16>, tensor<4x8x32xi32>) outs(%9, %10 : tensor<8xf16>, tensor<8xi32>) attrs =  {stickwise.layout = "(d0) -> (d0)"} {
     ^bb0(%in: f16, %in_0: i32, %out: f16, %out_1: i32):
       %14 = linalg.index 0 : index
       %15 = linalg.index 2 : index

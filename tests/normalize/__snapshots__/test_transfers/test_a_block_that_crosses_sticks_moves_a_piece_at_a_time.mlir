@@ -10,9 +10,9 @@ module {
     %c16 = arith.constant 16 : index
     %c64 = arith.constant 64 : index
     %0 = tensor.empty() : tensor<1x8x64xf16>
-    %cst = arith.constant 1.000000e+00 : f16
-    %c24_i32 = arith.constant 24 : i32
     %c16_i32 = arith.constant 16 : i32
+    %c24_i32 = arith.constant 24 : i32
+    %cst = arith.constant 1.000000e+00 : f16
     %1 = ktdp.get_compute_tile_id : index
     %2 = arith.index_cast %1 : index to i32
     %3 = ktdp.construct_memory_view %arg0, sizes: [4, 8, 64], strides: [512, 64, 1] {coordinate_set = #set, memory_space = #ktdp.memory_space<global>, stickwise.layout = "(d0, d1) -> (d1 floordiv 64, d0, d1 mod 64)"} : memref<4x8x64xf16>
