@@ -17,9 +17,9 @@ from .native.jit import Routine
 from .native.kernels import Kernel
 from .native.lanes import BITS, FLOATS
 from .native.language import STICK, WORD
-from .nodes import Kind, Node, Value
+from .nodes import WIDEST, Kind, Node, Value
 from .places import CHAIN, HOST, MEMORY, READS, REGISTERS, SCRATCHPAD, WRITES
-from .thread import WIDEST, Rule, Thread, Touch, Vector, View
+from .thread import Rule, Thread, Touch, Vector, View
 
 LOAD = Routine(memories.access_scratchpad)
 _STORES = ("STORES", 1)
@@ -194,7 +194,9 @@ def _move(thread: Thread, location: Location, slot: int, stores: bool) -> list[O
 def _move_registers(thread: Thread, location: Location, slot: int, stores: bool) -> None:
     code, kind, file = thread.code, location.kind, thread.registers
     low, high = location.ends()
-    if not isinstance(location.address, int) or low < 0 or high > len(file):
+    if isinstance(location.address, int) and location.offsets is None:
+        _use_registers(thread, low, high)
+    elif low < 0 or high > len(file):
         complaint = (
             f"register overflow: it accesses byte {{}} of a register file of {len(file) // STICK} sticks"
         )
@@ -210,7 +212,7 @@ def _move_registers(thread: Thread, location: Location, slot: int, stores: bool)
         code.emit(
             handler,
             slot=slot,
-            size=kind.lanes,
+            lanes=kind.lanes,
             table=_table(thread, location.offsets),
             **code.addressing(address),
         )

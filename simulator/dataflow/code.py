@@ -123,6 +123,13 @@ class Op:
     sender: Node | None = None  # A send that it has absorbed.
 
 
+def effort(ops: Sequence[Op]) -> int:
+    """Roughly the host's time for these ops, in plain instructions. Some go lane by lane."""
+    return sum(
+        op.handler.steps if isinstance(op.handler, Kernel) else op.fields.get("lanes", 1) for op in ops
+    )
+
+
 @dataclass
 class _Scope:
     ops: list[Op] = field(default_factory=list)
@@ -349,6 +356,6 @@ class Code:
                 self.jump_unless_less(counter, end, done)
             self.place(body)
             yield self.variable(counter, low, max(low, high - 1), min(step(start), step(stride)))
-            fields = {"left": counter, "right": end, "step": increment, "weight": len(self.ops)}
+            fields = {"left": counter, "right": end, "step": increment, "weight": effort(self.ops)}
             self.emit(control.loop, cycles=self.take_cycles(), target=body, **fields)
         self.place(done)

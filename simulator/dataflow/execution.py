@@ -21,6 +21,7 @@ from .storage import Arena, DeviceMemory, Segment, scratch_segment
 
 Progress = Callable[[int, int | None], None]
 
+MAX_COST = 1 << 20
 _PROGRESS_SECONDS = 0.1
 
 
@@ -98,10 +99,13 @@ def execute(
     the one that the module records, unless another is given.
     """
     kernel = kernel_function(module, function)
+    device = device or device_of(module)
     try:
-        translation = Translation(module, kernel, device or device_of(module))
+        if max(device.memory_latency, device.opaque_cycles) > MAX_COST:
+            raise Fault(f"its device has a latency or a cost over {MAX_COST:,} cycles, the simulator's limit")
+        translation = Translation(module, kernel, device)
         arena = Arena()
-        memory = DeviceMemory([*segments, *_scratch(kernel)], arena)
+        memory = DeviceMemory([*segments, *_scratch(kernel)], device.memory_bytes, arena)
         run = _Run(translation, Hardware(translation, memory, arena, trace), progress)
         run.host(scalars)
     except Fault as fault:

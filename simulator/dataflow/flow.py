@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..elements import Fault
-from .code import Linear, Op, Scalar, bounds
+from .code import Linear, Op, Scalar, bounds, effort
 from .native.language import STICK
 from .nodes import Block, Node, Value
 from .scalars import narrow, unsigned
@@ -120,7 +120,7 @@ def _while(thread: Thread, node: Node) -> None:
         with code.scope():
             _bind(thread, after.arguments, leaving)
             _body(thread, node, after, entering)
-        code.jump(head, weight=len(code.ops))
+        code.jump(head, weight=effort(code.ops))
     code.place(done)
     _bind(thread, node.results, leaving)
 

@@ -30,10 +30,11 @@ from .native.state import (
     Status,
     Unit,
 )
+from .nodes import WIDEST
 from .places import CORELET_UNITS, SCRATCHPAD, WRITES, Place, units_of, units_per_core
 from .programs import Program, Translation
 from .storage import Arena, DeviceMemory, addresses
-from .thread import WIDEST, Thread
+from .thread import Thread
 
 _ENTRIES = [Routine(f) for f in (scheduler.drive, scheduler.advance, scheduler.settle, scheduler.run_core)]
 _FINISH = Routine(channels.finish)

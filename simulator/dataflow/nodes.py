@@ -1,17 +1,16 @@
 """A function's ops as plain data, read from MLIR once, and the liveness of its vectors."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from mlir import ir
 
-from ...dialects import StickwiseError
+from ...dialects import StickwiseError, operations
 from .native.lanes import BITS
 from .native.language import STICK
 
 ELEMENTS = ("f16", "bf16", "f32", "i8", "i16", "i32")
-MAX_NESTING = 100
+WIDEST = 4 * STICK  # A vector, around a cast from i8 to 32 bits.
 
 
 class Kind(NamedTuple):
@@ -70,44 +69,45 @@ class Node:
         return str(self.attribute(name)).removesuffix(">").replace("<", " ").split()[-1]
 
     def segments(self) -> list[list[Value]]:
-        operands = iter(self.operands)
-        return [[next(operands) for _ in range(size)] for size in self.attribute("operandSegmentSizes")]
+        operands, sizes = iter(self.operands), self.attribute("operandSegmentSizes")
+        return [[next(operands) for _ in range(sizes[n])] for n in range(len(sizes))]
 
     def error(self, message: str, *notes: tuple[str, ir.Operation]) -> StickwiseError:
         return StickwiseError(f"{self.name}: {message}", self.op, notes)
 
 
-def walk(nodes: list[Node]) -> Iterator[Node]:
-    for node in nodes:
-        yield node
-        for block in node.blocks:
-            yield from walk(block.nodes)
-
-
 class Reader:
-    def __init__(self) -> None:
+    """Reads a function. It walks natively, as iterating over a block imports each op's Python module."""
+
+    def __init__(self, function: ir.Operation) -> None:
         self._kinds: dict[ir.Type, Kind] = {}
         self._values: dict[ir.Value, Value] = {}
+        self._contents: dict[ir.Block, list[ir.Operation]] = {}
+        for op in operations(function)[:-1]:
+            self._contents.setdefault(op.block, []).append(op)
+        self.body = self._region(function.regions[0], function)
 
-    def block(self, block: ir.Block, owner: ir.Operation, depth: int = 0) -> Block:
-        if depth > MAX_NESTING:
-            raise StickwiseError(f"regions nest more than {MAX_NESTING} deep, the simulator's limit", owner)
-        arguments = [self._define(argument, owner) for argument in block.arguments]
-        return Block(arguments, [self._node(op.operation, depth) for op in block.operations])
+    def _region(self, region: ir.Region, owner: ir.Operation) -> Block:
+        blocks = region.blocks
+        if len(blocks) > 1:
+            raise StickwiseError(f"{owner.name}: it has several blocks; use scf for control flow", owner)
+        if not len(blocks):
+            return Block([], [])
+        arguments = [self._define(argument, owner) for argument in blocks[0].arguments]
+        return Block(arguments, [self._node(op) for op in self._contents.get(blocks[0], ())])
 
-    def _node(self, op: ir.Operation, depth: int) -> Node:
+    def _node(self, op: ir.Operation) -> Node:
         try:
-            operands = [self._values[operand] for operand in op.operands]
+            # Indexing is several times faster than iterating, which ends in a C++ exception.
+            operands = op.operands
+            node = Node(op, op.name, [self._values[operands[n]] for n in range(len(operands))], [], [])
         except KeyError:
             raise StickwiseError(f"{op.name}: it uses a value that is defined after it", op) from None
-        node = Node(op, op.name, operands, [], [])
-        for region in op.regions if len(op.regions) else ():
-            if len(region.blocks) > 1:
-                raise node.error("a region has several blocks; use scf for control flow")
-            block = self.block(region.blocks[0], op, depth + 1) if len(region.blocks) else Block([], [])
-            node.blocks.append(block)
+        regions, results = op.regions, op.results
+        for n in range(len(regions)):
+            node.blocks.append(block := self._region(regions[n], op))
             node.captured |= inputs(block.nodes).difference(block.arguments)
-        node.results = [self._define(result, op) for result in op.results]
+        node.results = [self._define(results[n], op) for n in range(len(results))]
         return node
 
     def _define(self, value: ir.Value, owner: ir.Operation) -> Value:
@@ -130,6 +130,8 @@ def _kind(written: ir.Type, owner: ir.Operation) -> Kind:
     if isinstance(written, ir.VectorType):
         if written.rank != 1 or written.scalable:
             raise StickwiseError(f"{owner.name}: {written} is no vector of one fixed dim", owner)
+        if Kind(element, written.shape[0]).size > WIDEST:
+            raise StickwiseError(f"{owner.name}: {written} is wider than a cast's 4 sticks", owner)
         return Kind(element, written.shape[0])
     if element != "index" and element not in BITS:
         raise StickwiseError(f"{owner.name}: a dataflow program has no values of type {written}", owner)

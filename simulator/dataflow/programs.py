@@ -7,7 +7,15 @@ from itertools import accumulate
 
 from mlir import ir
 
-from ...dialects import Device, StickwiseError, entry_function, function_name, functions, read_interface
+from ...dialects import (
+    MAX_NESTING,
+    Device,
+    StickwiseError,
+    entry_function,
+    function_name,
+    functions,
+    read_interface,
+)
 from ..elements import Fault
 from .accesses import RULES_OF_ACCESSES
 from .flow import RULES_OF_FLOW
@@ -15,7 +23,7 @@ from .messages import RULES_OF_MESSAGES
 from .native import channels, control
 from .native.language import STICK
 from .native.state import SITE_BITS, SITE_SHIFT
-from .nodes import MAX_NESTING, Block, Liveness, Node, Reader, Value
+from .nodes import Block, Liveness, Node, Reader, Value
 from .places import SCRATCHPAD, WRITES, Place
 from .scalars import FIXED, RULES_OF_SCALARS
 from .thread import Held, Places, Rule, Shared, Thread, Touch
@@ -99,7 +107,7 @@ def _program(name: str, body: Block, shared: Shared) -> Program:
     taken: dict[Place, Node] = {}
     threads = []
     for node in body.nodes[:-1]:
-        if node.name in FIXED:
+        if node.name in FIXED and all(operand in held for operand in node.operands):
             held[node.results[0]] = FIXED[node.name](node, shared)
         elif node.name in _PURE:
             outside.append(node)
@@ -160,9 +168,7 @@ class Translation:
 
     def _body(self, function: ir.Operation) -> Block:
         if function not in self._bodies:
-            if len(function.regions[0].blocks) != 1:
-                raise StickwiseError("the function has several blocks; use scf for control flow", function)
-            self._bodies[function] = Reader().block(function.regions[0].blocks[0], function)
+            self._bodies[function] = Reader(function).body
         return self._bodies[function]
 
     def _check_symbols(self, threads: list[Thread]) -> None:

@@ -61,7 +61,7 @@ def addresses(records: Array) -> Array:
 class DeviceMemory:
     """Regions of whole sticks. A segment that is not one by itself is run on a copy."""
 
-    def __init__(self, segments: Sequence[Segment], arena: Arena) -> None:
+    def __init__(self, segments: Sequence[Segment], capacity: int, arena: Arena) -> None:
         self.segments = sorted((s for s in segments if len(s.data)), key=lambda segment: segment.address)
         groups: list[list[Segment]] = []
         for segment in self.segments:
@@ -77,8 +77,9 @@ class DeviceMemory:
         for number, group in enumerate(groups):
             start, data = group[0].address // STICK * STICK, group[0].data
             size = -(-group[-1].end // STICK) * STICK - start
-            if start < 0 or start + size >= 1 << 62:
-                raise Fault(f"{group[0].name} lies outside device memory, at byte {group[0].address}")
+            if start < 0 or start + size > capacity:
+                where = f"bytes {start:,} to {start + size:,} of a device memory of {capacity:,}"
+                raise Fault(f"out of range: {group[0].name} lies at {where}")
             if data.shape != (size,) or data.itemsize != 1 or not data.flags.carray:
                 data = arena.bytes(size)
                 data[:] = _POISON

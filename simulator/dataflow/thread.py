@@ -12,10 +12,8 @@ from ..elements import Fault
 from .code import Code, Linear, Op, Scalar
 from .native import control
 from .native.language import STICK
-from .nodes import Kind, Node, Value
+from .nodes import WIDEST, Kind, Node, Value
 from .places import HANDLE, HOST, Place
-
-WIDEST = 4 * STICK
 
 
 @dataclass(frozen=True)
@@ -38,13 +36,13 @@ class Places:
     each: tuple[Place, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     keys: list[Value]
     values: list[Value]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class View:
     memory: str
     start: Scalar  # In elements.
@@ -161,8 +159,6 @@ class Thread:
     def free_slot(self, value: Value, live: Iterable[Value], taken: Iterable[int] = ()) -> int:
         """A slot for a vector that is apart from the `live` ones."""
         size = value.kind.size
-        if size > WIDEST:
-            raise Fault(f"{value.kind} takes {value.kind.sticks} sticks; even around a cast the most is 4")
         busy = {held.slot for other in live if isinstance(held := self.held.get(other), Vector)}.union(taken)
         if value in self.wishes and self.wishes[value] not in busy:
             return self.wishes[value]

@@ -14,9 +14,9 @@ from .native.jit import Routine
 from .native.kernels import OPERANDS, Kernel
 from .native.lanes import BITS, FLOATS, RULES
 from .native.language import STICK
-from .nodes import ELEMENTS, Kind, Node, Value
+from .nodes import ELEMENTS, WIDEST, Kind, Node, Value
 from .scalars import pack_lanes
-from .thread import WIDEST, Constant, Rule, Thread, Vector
+from .thread import Constant, Rule, Thread, Vector
 
 # Each operator's kernel for floats and for integers.
 _BINARY = {
@@ -56,6 +56,8 @@ def _check(thread: Thread, node: Node, operands: int, *, converts: bool = False)
     kinds = [value.kind for value in node.operands if value.kind.lanes] + [result]
     if any(kind.lanes != result.lanes for kind in kinds):
         raise Fault(f"mismatched lane counts: {', '.join(map(str, kinds[:-1]))} -> {result}")
+    if missing := [kind.element for kind in kinds if kind.element not in thread.shared.device.types]:
+        raise Fault(f"the vector unit of {thread.shared.device.name} has no type {missing[0]}")
     if not converts and len(set(kinds)) > 1:
         raise Fault(f"mismatched element types: {', '.join(map(str, kinds[:-1]))} -> {result}; cast first")
     if not converts and result.sticks > 1:
@@ -155,7 +157,7 @@ def _gather(thread: Thread, node: Node, sources: Sequence[int]) -> None:
             thread.copy(slot + run[0] * kind.width, sources[run[0]], len(run) * kind.width)
     else:
         fields = code.addressing(0) | {"table": code.words(sources)}
-        code.emit(Routine(control.read_lanes, (width,)), slot=slot, size=kind.lanes, **fields)
+        code.emit(Routine(control.read_lanes, (width,)), slot=slot, lanes=kind.lanes, **fields)
     thread.define(node, Vector(slot))
 
 

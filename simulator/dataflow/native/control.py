@@ -53,8 +53,9 @@ class Sized(Addressed):
     size: int
 
 
-class Listed(Sized):
-    table: int  # The slots of `size` offsets from the address, one for each lane.
+class Listed(Addressed):
+    table: int  # The slots of each lane's offset from the address.
+    lanes: int
 
 
 def proceed(op: Instruction, unit: Unit) -> int:
@@ -153,7 +154,7 @@ def read_lanes(op: Listed, unit: Unit) -> int:
     origin = unit.address + address_of(op, unit)
     table = unit.address + op.table
     vector = unit.address + op.slot
-    lanes = op.size
+    lanes = op.lanes
     lane = 0
     while lane < lanes:
         copy(vector + lane * WIDTH, origin + peek(table + lane * WORD), WIDTH)
@@ -164,7 +165,7 @@ def read_lanes(op: Listed, unit: Unit) -> int:
 def write_lanes(op: Listed, unit: Unit) -> int:
     origin = unit.address + address_of(op, unit)
     lane = 0
-    while lane < op.size:
+    while lane < op.lanes:
         offset = peek(unit.address + op.table + lane * WORD)
         copy(origin + offset, unit.address + op.slot + lane * WIDTH, WIDTH)
         lane += 1

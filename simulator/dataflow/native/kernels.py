@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .control import Instruction
-from .lanes import BITS, FLOATS, RULES, UNIT_RULES, Lanes, Writer
+from .lanes import BITS, FLOATS, RULES, UNIT_RULES, Lanes, Rule, Writer
 from .language import STICK, goto
 
 
@@ -36,10 +36,17 @@ class Kernel:
     def lanes(self) -> int:
         return 1 if self.scalar else 8 * STICK // max(BITS[kind] for kind in (*self.operands, self.result))
 
+    @property
+    def rule(self) -> Rule:
+        return RULES.get(self.name) or UNIT_RULES[self.name]
+
+    @property
+    def steps(self) -> int:
+        return self.lanes if self.rule.serial else 1
+
     def define(self) -> tuple[str, list[str]]:
         """The handler's signature and body, and the declarations that it needs."""
-        rule = RULES.get(self.name) or UNIT_RULES[self.name]
-        w = Writer(1 if rule.serial else self.lanes)
+        rule, w = self.rule, Writer(self.lanes // self.steps)
         w.lines += [
             "%op = llvm.inttoptr %instruction : i64 to !llvm.ptr",
             "%slots = llvm.inttoptr %unit : i64 to !llvm.ptr",
@@ -51,7 +58,7 @@ class Kernel:
             offset = w.emit(f"llvm.load {place.name} : !llvm.ptr -> i64", "")
             w.lines.append(f"%{name} = llvm.getelementptr %slots[{offset.name}] {_INDEXED}i8")
         # A loop keeps a serial op from being compiled once for each lane.
-        loops = w.count < self.lanes
+        loops = self.steps > 1
         w.lines.append(f"scf.for %lane = %c0 to %c{self.lanes} step %c1 : i64 {{" if loops else "")
         lane = "%lane" if loops else "%c0"
         places = {

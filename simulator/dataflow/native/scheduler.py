@@ -43,6 +43,8 @@ def advance(machine: Machine) -> None:
 def book(machine: Machine, unit: Unit, horizon: int) -> None:
     """Give the unit's burst the first ticks that are free from its own time on."""
     start = unit.time * machine.ticks_per_cycle
+    if machine.calendar_end - machine.calendar == 2 * CALENDAR * Period.SIZE:  # Only if time has wrapped.
+        machine.calendar_end = machine.calendar
     # Periods that end before the horizon matter to no request, now or later.
     kept = Period(machine.calendar)
     while kept.address < machine.calendar_end and kept.end < horizon:
