@@ -1,0 +1,1 @@
+"""Turns a schedule into vector code for each unit, and writes it as DFIR."""

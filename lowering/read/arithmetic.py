@@ -1,0 +1,152 @@
+"""Reads one `arith` or `math` op. Integers that no data went into stay `Index`es; the rest are `Node`s."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from mlir import ir
+
+from ...dialects import StickwiseError
+from ..elements import FLOATS, WIDE, bits_of, limits, value_of, width
+from ..index import Atom, Index, constant, from_terms, operations_in, variable
+from ..operations import PREDICATES, SUPPORTED
+from ..values import Node, const, index_node, node, postorder, select
+from . import integers
+
+Scalar = Index | Node
+
+_LEAST, _GREATEST = limits("i32")
+_DEEPEST = 8
+_VECTORIZABLE = frozenset(("div", "mod", "min", "max", "mul", "select", "ge"))
+_CASTS = ("extsi", "extui", "trunci", "index_cast", "index_castui")
+_KEEP_THEIR_TYPE = ("cmpi", "select", "andi", "ori", "xori")
+_LARGEST_HALF = 65504
+
+
+def held_as(element: str) -> str:
+    """The type that the vector unit holds a value of this type in."""
+    return "i32" if element in WIDE else element
+
+
+def too_wide(op: ir.Operation, element: str) -> StickwiseError:
+    return StickwiseError(
+        f"{op.name}: the device has no {element} lanes, and this value is not known to fit i32; "
+        "compute it in i32",
+        op,
+    )
+
+
+def constant_of(attribute: Any, element: str) -> Scalar:
+    if element in FLOATS:
+        if attribute.value != attribute.value:  # a NaN prints as its bits, which a conversion would not keep
+            return node("const", element, data=int(str(attribute).split()[0], 16))
+        return const(attribute.value, element)
+    return constant(int(value_of(bits_of(attribute.value, element), element)))
+
+
+def as_node(value: Scalar, element: str, op: ir.Operation) -> Node:
+    if isinstance(value, Node):
+        return value
+    if element in WIDE and (value.low < _LEAST or value.high > _GREATEST):
+        raise too_wide(op, element)
+    if element in ("i8", "i16") and value.terms:
+        return node("trunci", element, (index_node(value, "i32"),))
+    return index_node(value, held_as(element))
+
+
+def bounds(value: Node) -> tuple[int, int]:
+    """An interval that holds an integer node's value."""
+    known: dict[Node, tuple[int, int]] = {}
+    for current in postorder([value], lambda n: n.type not in FLOATS):
+        known[current] = limits(current.type)
+        if current.op == "read":
+            known[current] = current.data[0].bounds or known[current]
+        elif current.op == "index":
+            known[current] = current.data.low, current.data.high
+        elif current.op == "const":
+            known[current] = (int(value_of(current.data, current.type)),) * 2
+        elif current.op == "fptosi" and current.args[0].type == "f16" and current.type == "i32":
+            known[current] = -_LARGEST_HALF, _LARGEST_HALF
+        elif current.args and current.op != "cmpi" and all(arg in known for arg in current.args):
+            operands = [known[arg] for arg in current.args]
+            known[current] = (
+                _range(current.op, operands, current.args[-1].type, current.type) or known[current]
+            )
+    return known[value]
+
+
+def _range(
+    name: str, operands: Sequence[tuple[int, int]], source: str, result: str
+) -> tuple[int, int] | None:
+    unknowns = [variable(f"x{number}", *ends).index for number, ends in enumerate(operands)]
+    value = integers.evaluate(name, unknowns, source, result)
+    return None if value is None else (value.low, value.high)
+
+
+def apply(op: ir.Operation, operands: Sequence[Scalar], loops: frozenset[Atom]) -> Scalar:
+    """The op's result. `loops` are the variables that may become lanes."""
+    name = SUPPORTED[op.name]
+    types = [str(operand.type) for operand in op.operands]
+    result = str(op.results[0].type)
+    data = (
+        PREDICATES[name].split()[ir.IntegerAttr(op.attributes["predicate"]).value]
+        if name in PREDICATES
+        else None
+    )
+    indices = [operand for operand in operands if isinstance(operand, Index)]
+    if len(indices) == len(operands) and result not in FLOATS:
+        value = integers.evaluate(name, indices, types[-1], result, data or "")
+        if value is not None and _is_vectorizable(value, loops):
+            return value
+
+    args = tuple(as_node(operand, element, op) for operand, element in zip(operands, types, strict=True))
+    where = str(op.location)
+    if name == "select":
+        return select(args[0], args[1], args[2], where)
+    if result in WIDE or types[0] in WIDE:
+        _check_narrowable(op, name, args, types[0], result)
+    result = held_as(result)
+    if name in _CASTS:
+        if args[0].type == result:
+            return args[0]
+        name = "trunci" if width(result) < width(args[0].type) else "extui" if "ui" in name else "extsi"
+    elif args[0].type in FLOATS and name in ("cmpf", "maxnumf", "minnumf"):
+        flags = str(op.attributes["fastmath"]).partition("<")[2]
+        data = data, "nnan" in flags or "fast" in flags, "nsz" in flags or "fast" in flags
+    elif types[0] == "i1" == result and name not in _KEEP_THEIR_TYPE:
+        widened = tuple(node("extui" if "ui" in name else "extsi", "i8", (arg,), None, where) for arg in args)
+        return node("trunci", "i1", (node(name, "i8", widened, None, where),), None, where)
+    return node(name, result, args, data, where)
+
+
+def _is_vectorizable(value: Index, loops: frozenset[Atom]) -> bool:
+    """Whether 32-bit lanes can follow `value` along any of the loops."""
+    for atom in operations_in(value):
+        if loops.isdisjoint(atom.variables):
+            continue
+        parts = atom.args
+        if atom.kind == "ge":  # the rest becomes a scalar threshold
+            parts = (from_terms(term for term in parts[0].terms if not loops.isdisjoint(term[0].variables)),)
+        if atom.kind not in _VECTORIZABLE or any(x.low < _LEAST or x.high > _GREATEST for x in parts):
+            return False
+        if atom.depth > _DEEPEST or (atom.kind in ("div", "mod") and atom.data > _GREATEST):
+            return False
+    return True
+
+
+def _check_narrowable(op: ir.Operation, name: str, args: tuple[Node, ...], source: str, result: str) -> None:
+    """Refuses a 64-bit op unless the 32-bit one gives the same value."""
+    if name in ("cmpi", "sitofp") or (name in _CASTS and result not in WIDE):
+        return
+    if source in FLOATS:
+        fits = source == "f16" and name in ("fptosi", "fptoui")
+    elif result in FLOATS:
+        fits = name == "uitofp" and bounds(args[0])[0] >= 0
+    else:
+        operands = [bounds(arg) for arg in args]
+        reach = _range(name, operands, source, result)
+        fits = reach is not None and reach[0] >= _LEAST and reach[1] <= _GREATEST
+        fits = fits and not (name.startswith("sh") and operands[1][1] >= 32)
+    if not fits:
+        raise too_wide(op, result if result in WIDE else source)

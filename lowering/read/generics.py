@@ -1,0 +1,236 @@
+"""Reads a `linalg.generic`: into formulas if it is elementwise, else into a nest."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import prod
+
+from mlir import ir
+
+from ...dialects import StickwiseError, evaluate
+from ...normalize.ops import LAYOUT, block_of, is_used, string
+from ..elements import ITEMSIZE
+from ..index import ONE, Atom, Index, Substitution, clamp, constant, in_order, index_of, recombined
+from ..operations import cycles_of
+from ..program import Loop, Output, axis, repeat
+from ..values import Indices, Node, accumulator, lookup, postorder, replace_nodes, substitute
+from .arithmetic import Scalar, apply, as_node, constant_of
+from .tensors import Builder, Tensor, hint_of
+
+# A formula up to this weight is computed again wherever it is used.
+LIGHT = 2
+# A formula is put in memory before it grows past this weight, which keeps compile time linear.
+HEAVY = 48
+
+Known = Mapping[ir.Value, object]
+
+
+class Generics:
+    """`ops` counts the vector cycles of all that has been read, at full lanes, for the roofline."""
+
+    def __init__(self, build: Builder, known: Known, stick_bytes: int) -> None:
+        self.build, self.known, self.stick_bytes = build, known, stick_bytes
+        self.ops = 0.0
+        self._maps: dict[tuple[ir.Attribute, tuple[int, ...]], list[Indices]] = {}
+        self._bare: dict[ir.Attribute, tuple[int, list[tuple[int, int, int]]]] = {}
+
+    def read(self, op: ir.Operation, operands: Sequence[Tensor]) -> list[Tensor]:
+        where, count = str(op.location), len(operands) - len(op.results)
+        outs = list(operands[count:])
+        outs[0] = replace(outs[0], hint=hint_of(string(op, LAYOUT), outs[0].sizes))
+        outs[1:] = [
+            replace(out, hint=outs[0].hint) if out.sizes == outs[0].sizes else out for out in outs[1:]
+        ]
+        loops = self._loops(op, operands)
+        if any(loop.extent.high <= 0 for loop in loops):
+            return outs
+        maps = self._coordinates(op, loops)
+        written = [_written(coordinates, out) for coordinates, out in zip(maps[count:], outs, strict=True)]
+        regular = written[0] is not None and all(each == written[0] for each in written)
+        loops = [
+            loop._replace(reduction=loop.extent is not ONE and loop.var not in (written[0] or ()))
+            for loop in loops
+        ]
+        running = not regular or any(loop.reduction for loop in loops)
+
+        arguments: dict[ir.Value, Scalar] = {}
+        for number, argument in enumerate(block_of(op).arguments):
+            operand = operands[number]
+            if number >= count and running:
+                arguments[argument] = accumulator(number - count, operand.element)
+            elif is_used(argument):
+                # A contraction would compute its operand again for each tile that uses it.
+                if (
+                    running
+                    and operand.weight > LIGHT
+                    and 4 * prod(operand.sizes) < prod(x.size for x in loops)
+                ):
+                    operand = self.build.copy(operand, where)
+                arguments[argument] = _scalar(operand.at(maps[number]))
+        values = self._body(op, loops, arguments)
+
+        if not regular:
+            return self._one_by_one(loops, outs, maps[count:], values, where)
+        results = zip(outs, maps[count:], values, strict=True)
+        if not running:
+            return [_formula(*result) for result in results]
+        storages = [self.build.allocate(out) for out in outs]
+        outputs = [
+            Output(storage.buffer, storage.indices(coordinates), value, out.at(coordinates))
+            for storage, (out, coordinates, value) in zip(storages, results, strict=True)
+        ]
+        self.build.nest(loops, outputs, where)
+        return [out.within(storage) for out, storage in zip(outs, storages, strict=True)]
+
+    def _loops(self, op: ir.Operation, operands: Sequence[Tensor]) -> list[Loop]:
+        attribute = op.attributes["indexing_maps"]
+        if attribute not in self._bare:
+            maps = _maps_of(attribute)
+            bare = [
+                (ir.AffineDimExpr(result).position, number, dim)
+                for number, each in enumerate(maps)
+                for dim, result in enumerate(each.results)
+                if isinstance(result, ir.AffineDimExpr)
+            ]
+            self._bare[attribute] = maps[0].n_dims, bare
+        rank, bare = self._bare[attribute]
+        found = {loop: (operands[number], dim) for loop, number, dim in bare}
+        return [
+            Loop(axis(loop, found[loop][0].sizes[found[loop][1]]), found[loop][0].extents[found[loop][1]])
+            for loop in range(rank)
+        ]
+
+    def _coordinates(self, op: ir.Operation, loops: Sequence[Loop]) -> list[Indices]:
+        key = op.attributes["indexing_maps"], tuple(loop.size for loop in loops)
+        if key not in self._maps:
+            positions = [loop.var.index for loop in loops]
+            self._maps[key] = [affine(each, positions) for each in _maps_of(key[0])]
+        return self._maps[key]
+
+    def _body(self, op: ir.Operation, loops: Sequence[Loop], values: dict[ir.Value, Scalar]) -> list[Node]:
+        def value_of(value: ir.Value) -> Scalar:
+            found = values.get(value) or self.known[value]
+            assert isinstance(found, Tensor | Index | Node)
+            return found.at(()) if isinstance(found, Tensor) else found
+
+        variables = frozenset(loop.var for loop in loops)
+        made: list[Node] = []
+        *inner, end = (each.operation for each in block_of(op).operations)
+        for each in inner:
+            result: Scalar
+            if each.name == "linalg.index":
+                result = loops[ir.IntegerAttr(each.attributes["dim"]).value].var.index
+            elif each.name == "arith.constant":
+                result = constant_of(each.attributes["value"], str(each.result.type))
+            elif each.name == "tensor.extract":
+                source, *positions = each.operands
+                tensor = self.known[source]
+                assert isinstance(tensor, Tensor)
+                result = self._element(
+                    each, tensor, [value_of(position) for position in positions], variables
+                )
+            else:
+                operands = [value_of(operand) for operand in each.operands]
+                result = apply(each, operands, variables)
+                if isinstance(result, Node) and result.args and result not in operands:
+                    made.append(result)
+            values[each.result] = result
+        self._count(made, loops)
+        return [as_node(value_of(operand), str(operand.type), op) for operand in end.operands]
+
+    def _element(
+        self, op: ir.Operation, tensor: Tensor, positions: Sequence[Scalar], loops: frozenset[Atom]
+    ) -> Node:
+        """An element at a computed position. One that depends on data is computed first, and looked up."""
+        coordinates, formula = [], postorder([tensor.at(tensor.coordinates)])
+        if any(isinstance(each, Node) for each in positions) and any(each.op == "index" for each in formula):
+            tensor = self.build.copy(tensor, str(op.location))  # only the load unit sees a looked-up position
+        for position, size in zip(positions, tensor.sizes, strict=True):
+            if isinstance(position, Node):
+                if position.running:
+                    raise StickwiseError(
+                        "tensor.extract: its position depends on the generic's own running value, which the "
+                        "load unit cannot see; write the recurrence as an scf.for",
+                        op,
+                    )
+                if position.op != "read":
+                    used = in_order(position.variables & loops)
+                    table = Tensor.of(position.type, [var.high + 1 for var in used], None)
+                    table = _formula(table, tuple(var.index for var in used), position)
+                    position = self.build.copy(table, str(op.location)).at([var.index for var in used])
+                position = lookup(*position.data)
+            # Spare lanes hold any position. A near miss reads a neighbour, which is harmless and linear.
+            near = -size <= position.low and position.high < 2 * size
+            coordinates.append(position if near else clamp(position, 0, size - 1))
+        return tensor.at(coordinates)
+
+    def _count(self, made: Sequence[Node], loops: Sequence[Loop]) -> None:
+        added = {arg for each in made if each.op in ("addf", "addi") and each.running for arg in each.args}
+        for each in made:
+            is_mask = each.op == "select" and each.args[0].op == "index"
+            if not is_mask and not (each.op in ("mulf", "muli") and each in added):
+                times = prod(loop.size for loop in loops if each.running or loop.var in each.variables)
+                size = max(ITEMSIZE[each.type], ITEMSIZE[each.args[-1].type])
+                cycles = 1 if each.op in ("maxnumf", "minnumf") else cycles_of(each.op)
+                self.ops += self.build.times * times * cycles * size / self.stick_bytes
+
+    def _one_by_one(
+        self,
+        loops: Sequence[Loop],
+        outs: Sequence[Tensor],
+        maps: Sequence[Indices],
+        values: list[Node],
+        where: str,
+    ) -> list[Tensor]:
+        """Any output maps at all: each step reads its outputs from memory and writes them back."""
+        build = self.build
+        results = [build.copy(out, where) for out in outs]
+        counters = [build.names.counter(loop.extent) for loop in loops]
+        change = Substitution({loop.var: var.index for loop, var in zip(loops, counters, strict=True)})
+        olds = [result.at(list(map(change, spot))) for result, spot in zip(results, maps, strict=True)]
+        running = {accumulator(number, old.type): old for number, old in enumerate(olds)}
+        values = replace_nodes(substitute(values, change), running)
+        body = build.block()
+        with build.inside(body):
+            build.nest(
+                [], [Output(*old.data[:2], new) for old, new in zip(olds, values, strict=True)], where, True
+            )
+        for loop, var in reversed(list(zip(loops, counters, strict=True))):
+            body = repeat(var, loop.extent, body)
+        build.out += body
+        for result in results:
+            assert result.storage
+            result.storage.buffer.bounds = None
+        return results
+
+
+def affine(mapping: ir.AffineMap, dims: Sequence[Index], symbols: Sequence[Index] = ()) -> Indices:
+    results = (evaluate(result, dims, symbols) for result in mapping.results)  # type: ignore[arg-type]
+    return tuple(recombined(index_of(result)) for result in results)
+
+
+def _maps_of(attribute: ir.Attribute) -> list[ir.AffineMap]:
+    return [ir.AffineMapAttr(entry).value for entry in ir.ArrayAttr(attribute)]
+
+
+def _scalar(value: Node) -> Scalar:
+    """Undoes `as_node`, so that positions and masks stay index arithmetic from one generic to the next."""
+    if value.op == "index":
+        index: Index = value.data
+        return index
+    return constant(value.data) if value.op == "const" and value.type == "i1" else value
+
+
+def _written(coordinates: Indices, out: Tensor) -> frozenset[Atom] | None:
+    """The loops that index an output, if they reach each of its elements exactly once."""
+    moving = [(index.single, size) for index, size in zip(coordinates, out.sizes, strict=True) if size != 1]
+    loops = frozenset(var for var, size in moving if var and var.kind == "var" and var.high + 1 == size)
+    return loops if len(loops) == len(moving) else None
+
+
+def _formula(out: Tensor, coordinates: Indices, value: Node) -> Tensor:
+    """The tensor that has `value` at `coordinates`, which are bare loops."""
+    pairs = zip(coordinates, out.coordinates, strict=True)
+    change = Substitution({loop.single: own for loop, own in pairs if loop.single})
+    return Tensor(out.element, out.sizes, out.extents, substitute([value], change)[0], out.hint)

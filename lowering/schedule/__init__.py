@@ -1,0 +1,1 @@
+"""Decides where and when everything happens: fusion, tiles, cores, buffers and signals."""
