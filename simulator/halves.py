@@ -18,8 +18,8 @@ F16, F32, F64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
 
 # Below this many elements a foreign call costs more than it saves.
 _LARGE = 1 << 11
-# NumPy converts this many elements in about the time that compiling takes.
-_WORTH_COMPILING = 1 << 22
+# Compiling takes as long as NumPy needs for a few times this many elements.
+_WORTH_COMPILING = 1 << 21
 
 _LOOP = """
 llvm.func internal @{name}(%from: !llvm.ptr {{llvm.noalias}}, %to: !llvm.ptr {{llvm.noalias}}, %count: i64) {{

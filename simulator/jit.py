@@ -15,7 +15,7 @@ _engines: list[ExecutionEngine] = []  # They own the machine code.
 
 @cache
 def _context() -> ir.Context:
-    context = ir.Context()
+    context = ir.Context(load_on_create_dialects=[])
     context.enable_multithreading(False)
     return context
 

@@ -35,6 +35,8 @@ from .program import Decoder, Frame
 from .survey import Sighting, survey
 from .views import keeps_logical_order
 
+_LARGEST_REUSED_BLOCK = 30 << 20
+
 
 def find_interface(module: ir.Module, flags: Flags) -> tuple[ir.Operation, Interface, bool]:
     """The function to run, its interface, and whether that is recorded on it."""
@@ -124,6 +126,9 @@ class Launch:
     def run(self, arguments: Sequence[Value]) -> list[Value]:
         """Run every program. Gives the first one's results."""
         machine, results = self.machine, None
+        # glibc returns freed memory to the system at once, unless it has seen a larger block freed. This
+        # one is never touched, and saves a page fault on every page of every temporary.
+        np.empty(_LARGEST_REUSED_BLOCK, np.uint8)
         size = machine.programs if machine.communicates else self.decoder.batch_size
         for first in range(0, machine.programs, size):
             programs = np.arange(first, min(first + size, machine.programs))

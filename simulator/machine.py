@@ -1,6 +1,7 @@
 """What the ops of one run share."""
 
 import math
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -32,6 +33,8 @@ class Machine:
     # The first op that divided a lane by zero, and the quotient that such a lane gets.
     zero_divisor: ir.Operation | None = None
     stand_in: int = 0
+    # The caller's thread, on which alone `progress` is called.
+    thread: int = field(default_factory=threading.get_ident)
     done: int = 0
     ticks: int = 0
 
@@ -58,7 +61,7 @@ class Machine:
 
     def tick(self) -> None:
         """Note that a loop has gone round, or a structured op has started."""
-        if self.progress is not None:
+        if self.progress is not None and threading.get_ident() == self.thread:
             self.ticks += 1
             if self.programs > 1:
                 self.progress(self.done, self.programs)

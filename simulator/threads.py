@@ -5,27 +5,56 @@ import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
 
 from .arrays import Box
 
 _MOST_THREADS = 8
-# Starting a thread costs about as much as one piece.
-_PIECES_PER_THREAD = 8
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def for_each(work: Callable[[Box], None], pieces: Iterable[Box], *, in_turn: bool = False) -> None:
-    """Call `work` on every piece. If any fail, the earliest one's error is raised, whatever the timing."""
+class _SerialBlas:
+    """Holds BLAS to one thread while any of ours is in it. Its own threads spin as they wait for one
+    another, which makes a product many times slower whenever another process wants a core."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+
+    @cached_property
+    def controller(self) -> Any:
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.limit = self.controller.limit(limits=1, user_api="blas")
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
+
+
+def for_each(work: Callable[[Box], None], pieces: Iterable[Box], per_thread: int | None) -> None:
+    """Call `work` on every piece. If any fail, the earliest one's error is raised, whatever the timing.
+
+    It takes `per_thread` pieces to pay for a thread; with None, they are done in turn.
+    """
     pieces = iter(pieces)
-    first = list(itertools.islice(pieces, _MOST_THREADS * _PIECES_PER_THREAD))
-    count = (
-        1
-        if in_turn or len(first) < 2 * _PIECES_PER_THREAD
-        else min(_cores(), len(first) // _PIECES_PER_THREAD)
-    )
+    first = list(itertools.islice(pieces, _MOST_THREADS * (per_thread or 0)))
+    count = len(first) // (per_thread or 1)
+    count = min(count, _cores()) if count > 1 else 1
     queue, lock = enumerate(itertools.chain(first, pieces)), threading.Lock()
     errors: dict[int, BaseException] = {}
 

@@ -2,21 +2,31 @@
 
 import math
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 
 from ..arrays import extremes, stretch
 from ..elements import Array, Shape
 from ..halves import F64, widen
+from ..threads import serial_blas
+
+# BLAS starts no threads for a product of fewer steps.
+_SMALL = 1 << 13
+
+
+def _product(a: Array, b: Array) -> Array:
+    with serial_blas if math.prod(a.shape[1:]) * b.shape[-1] >= _SMALL else nullcontext():
+        return np.asarray(a @ b)
 
 
 def _multiply(a: Array, b: Array) -> Array:
     if a.dtype.kind == "f":
-        return np.asarray(a @ b)
+        return _product(a, b)
     # BLAS has no integers, but doubles hold them exactly while every sum stays below 2^53.
     bound = math.prod(max(map(abs, extremes(x))) for x in (a, b)) * a.shape[-1]
     exact = F64 if bound < 1 << 53 else np.dtype(np.int64)
-    return np.asarray(a.astype(exact) @ b.astype(exact)).astype(np.int64).astype(a.dtype)
+    return _product(a.astype(exact), b.astype(exact)).astype(np.int64).astype(a.dtype)
 
 
 def contract(a: Array, b: Array, shape: Shape, reduced: Collection[int]) -> Array:

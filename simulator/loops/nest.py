@@ -18,6 +18,7 @@ from .space import Space
 
 # A matrix product does much work on each element, so it gains more from size than from the caches.
 _MATRIX_PIECE = 8 * PIECE
+_PIECES_PER_THREAD = 8
 
 
 def _map(space: Space, slots: tuple[int, ...], dtypes: Sequence[DType]) -> list[Array]:
@@ -33,7 +34,9 @@ def _map(space: Space, slots: tuple[int, ...], dtypes: Sequence[DType]) -> list[
                 for result, part in zip(results, space.evaluate(box, slots), strict=True):
                     result[box] = part
 
-            for_each(fill, boxes(whole(shape), piece_shape(shape)), in_turn=space.is_serial)
+            for_each(
+                fill, boxes(whole(shape), piece_shape(shape)), None if space.is_serial else _PIECES_PER_THREAD
+            )
             return results
     return space.evaluate(whole(shape), slots)
 
@@ -95,11 +98,10 @@ def _fold(space: Space, fold: Fold, initial: Array, reduced: tuple[int, ...]) ->
         for box in boxes(outer, piece, reduced):
             total = combiner.join(total, _fold_box(space, fold, box, reduced, dtype), dtype)
         crop(result, outer)[...] = combiner.leave(total, dtype)
-        if fold.factor is not None:
-            space.body.machine.tick()
+        space.body.machine.tick()
 
-    # BLAS has threads of its own.
-    for_each(fill, boxes(whole(shape), piece, kept), in_turn=space.is_serial or fold.factor is not None)
+    per_thread = _PIECES_PER_THREAD if fold.factor is None else 1
+    for_each(fill, boxes(whole(shape), piece, kept), None if space.is_serial else per_thread)
     return result
 
 
