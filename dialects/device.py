@@ -179,7 +179,7 @@ def _figures(device: ir.Operation) -> dict[str, Any]:
     }
 
 
-def read_device(source: object, *, filename: str = "<device>") -> Device:
+def read_device(source: object, *, filename: str | None = None) -> Device:
     """The device of a `ktdf_arch` file. Whatever the file does not state is as on Spyre."""
     module = parse(source, filename=filename)
     devices = [op for op in operations(module) if op.name == "ktdf_arch.device"]
@@ -189,8 +189,7 @@ def read_device(source: object, *, filename: str = "<device>") -> Device:
             str(_stated(device, "import_path")) for device in devices if "import_path" in device.attributes
         ]
         advice = f"; pass the file that it imports, {imported[0]}" if imported else ""
-        start = ir.Location.file(filename, 1, 1, context=module.context)
-        where = (defined or devices)[-1] if devices else start
+        where = (defined or devices or [module.operation])[-1]
         raise StickwiseError(f"a device file defines one ktdf_arch.device, not {len(defined)}{advice}", where)
     try:
         return replace(SPYRE, **_figures(defined[0]))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mlir import ir
 
+from .context import shared_context
 from .locations import Position, Where, location_of, position, python_position
 
 
@@ -46,9 +47,27 @@ class StickwiseError(Exception):
         """The Python line behind that place, if the file records one."""
         return python_position(self.location)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Locations belong to a context, so what goes to another process is the positions in them."""
+        places = [(self.message, self.location), *self.notes]
+        return _restored, (type(self), [(text, position(at), python_position(at)) for text, at in places])
+
     def __str__(self) -> str:
         lines = [_line("error", self.message, self.location)]
         return "\n".join(lines + [_line("note", *note) for note in self.notes])
+
+
+def _restored(
+    kind: type[StickwiseError], places: list[tuple[str, Position | None, Position | None]]
+) -> StickwiseError:
+    context = shared_context()
+    located = []
+    for text, *positions in places:
+        files = [ir.Location.file(*at, context=context) for at in positions if at]
+        located.append((text, ir.Location.fused(files, context=context) if files else None))
+    error = kind.__new__(kind)
+    StickwiseError.__init__(error, *located[0], located[1:])
+    return error
 
 
 def _line(severity: str, message: str, location: ir.Location | None) -> str:

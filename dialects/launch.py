@@ -87,6 +87,7 @@ def entry_function(module: ir.Module | Op, name: str | None = None) -> ir.Operat
 
 
 def _checked_grid(extents: Any, function: Op) -> tuple[int, ...]:
+    extents = extents.tolist() if hasattr(extents, "tolist") else extents
     grid = [extents] if isinstance(extents, Integral) else extents
     if isinstance(grid, Sequence) and grid and all(isinstance(n, Integral) and int(n) > 0 for n in grid):
         if math.prod(map(int, grid)) > MAX_PROGRAMS:

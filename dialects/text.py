@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from mlir import ir
@@ -23,13 +24,20 @@ _UNKNOWN_OP = re.compile(r"Dialect `[^']*' not found for custom op '([^']*)'|cus
 
 
 def parse(
-    source: object, *, filename: str = "<input>", context: ir.Context | None = None, value_names: bool = False
+    source: object,
+    *,
+    filename: str | None = None,
+    context: ir.Context | None = None,
+    value_names: bool = False,
 ) -> ir.Module:
-    """Reads and verifies MLIR text, bytecode, or a module from any build of the bindings.
+    """Reads and verifies MLIR text, bytecode, a `Path` to either, or a module from any build of the bindings.
 
     Each op's location leads to its place in the file and to what the file recorded for it. Arguments of
     functions keep their SSA names, and with `value_names` the results of ops do too (see `source_name`).
     """
+    if isinstance(source, os.PathLike):
+        filename, source = filename or os.fsdecode(source), _contents(source)
+    filename = (filename or "<input>").encode(errors="replace").decode()
     size = len(source) if isinstance(source, str | bytes | bytearray) else 0
     context = context or shared_context(size)
     context.allow_unregistered_dialects = True
@@ -60,6 +68,14 @@ def parse(
     if ours:
         verify(module)
     return module
+
+
+def _contents(path: os.PathLike[str]) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(min(os.fstat(file.fileno()).st_size or MAX_FILE_BYTES, MAX_FILE_BYTES) + 1)
+    except OSError as error:
+        raise StickwiseError(f"cannot read {os.fsdecode(path)}: {error.strerror}") from None
 
 
 def _text_of(source: object, start: ir.Location) -> str:

@@ -70,8 +70,11 @@ class Columns:
             for at, token in _tokens(new):
                 seen[token] = seen.get(token, -1) + 1
                 moved[at] = token, seen[token]
+        if wrapped:  # MLIR blames some faults on the punctuation after them, which says little about where
+            words = [at for at, (token, _) in self._moved[line].items() if at <= offset and len(token) > 1]
+            offset = max(words, default=offset)
         token, occurrence = self._moved[line].get(offset, ("", 0))
-        last = min(line + _WRAPPED_LINES, len(self._old_lines)) if wrapped and len(token) > 1 else line
+        last = min(line + _WRAPPED_LINES, len(self._old_lines)) if wrapped else line
         for candidate in range(line, last + 1):
             if places := self._places_in(candidate).get(token):
                 return candidate, places[min(occurrence, len(places) - 1)] + 1

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+# One that is not closed runs to the end of its line, where MLIR will report it.
+STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 SSA_NAME = r"%(?:\d++|(?:[\w$.]++|-(?!>))++)"
 OPERAND = re.compile(SSA_NAME + r"(?:#\d+)?")
 KEYWORD = re.compile(r"[A-Za-z_][\w$.]*")

@@ -19,10 +19,10 @@ _EXTENTS = r"(?:[1-9]\d{0,8}x)"
 # Nearly every occurrence is already canonical, and is passed over without a visit from Python.
 _CANONICAL = (
     rf"tt\.ptr<{_SCALAR}>|tt\.tensordesc<{_EXTENTS}++{_SCALAR}>|ktdp\.access_tile<{_EXTENTS}*+index>"
-    r"|ktdp\.memory_space<(?:global|ct_local)>(?!\s*>)"
+    r"|ktdp\.memory_space<(?:global|ct_local)>(?!\s*>)|vectorchain<\w+ \w+>"
 )
 _CANDIDATE = re.compile(
-    rf"{STRING}|[!#](?!{_CANONICAL})(?:tt\.(?:ptr|tensordesc)\b|ktdp\.\w+|ktdf_arch\.map\b)"
+    rf"{STRING}|[!#](?!{_CANONICAL})(?:tt\.(?:ptr|tensordesc)\b|ktdp\.\w+|(?:ktdf_arch\.map|vectorchain)(?=\s*<))"
 )
 _ALIAS_USE = re.compile(r"[!#][A-Za-z_][\w$]*+(?![.<])")
 _DIMENSIONS = re.compile(r"(?:(?:\d{1,18}|\?)\s*x\s*)*")
@@ -142,6 +142,10 @@ def _device_map(scanner: Scanner) -> str:
     return f"#ktdf_arch.map<{canonical_spellings(text, {})}>"
 
 
+def _vectorchain_enum(scanner: Scanner) -> str:
+    return f"#vectorchain<{scanner.match(KEYWORD, 'an enum')} {scanner.match(KEYWORD, 'its value')}>"
+
+
 _PARAMETERS: dict[str, Callable[[Scanner], str]] = {
     "!tt.ptr": _pointer,
     "!tt.tensordesc": _descriptor,
@@ -151,6 +155,7 @@ _PARAMETERS: dict[str, Callable[[Scanner], str]] = {
     "#ktdp.memory_space": _memory_space,
     "#ktdp.spyre_memory_space": _memory_space,
     "#ktdf_arch.map": _device_map,
+    "#vectorchain": _vectorchain_enum,
 }
 
 
