@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
 
 from . import algebra
 from .algebra import Expr, Extents, FloorDiv, Rem
@@ -14,11 +15,20 @@ if TYPE_CHECKING:
     from mlir import ir
 
 
-class IndexMap(NamedTuple):
+@dataclass(frozen=True)
+class IndexMap:
     """A map from `loops` loop indices to one coordinate per result."""
 
     loops: int
     results: tuple[Expr, ...]
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Maps are the keys of every cache, and sympy hashes in Python."""
+        return hash((self.loops, self.results))
 
     @staticmethod
     @cache
@@ -82,7 +92,7 @@ class IndexMap(NamedTuple):
             inner.loops, tuple(algebra.substitute(r, inner.results, extents) for r in self.results)
         )
 
-    @property
+    @cached_property
     def bare(self) -> tuple[int | None, ...]:
         """For each result, the loop that it is, or None for any other expression."""
         return tuple(map(algebra.position, self.results))

@@ -40,7 +40,6 @@ class Observer:
 
 
 def apply_layouts(func: ir.Operation, observer: Observer | None = None) -> None:
-    remove_dead_code(func)
     _Application(func, observer or Observer()).run()
 
 
@@ -80,9 +79,6 @@ class _Application:
             op.erase()
         remove_dead_code(func)
         self._finish_signature()
-        for op in structure(func):
-            if op.name.startswith(("tt.", "tts.")):
-                raise StickwiseError(f"{op.name} is not supported: it has no form in KTIR or linalg", op)
 
     def _carry_hidden_extents(self, op: ir.Operation) -> None:
         targets = [tie.targets[0] for tie in ties(op)]

@@ -22,18 +22,24 @@ _PURE = (
 )
 
 
-def remove_dead_code(func: ir.Operation) -> None:
-    erase_unused(structure(func))
+def remove_dead_code(func: ir.Operation) -> list[ir.Operation]:
+    """Returns the function's remaining structure."""
+    return erase_unused(structure(func))
 
 
-def erase_unused(ops: Sequence[ir.Operation]) -> None:
-    """`ops` is in written order, with each op before those in its regions."""
+def erase_unused(ops: Sequence[ir.Operation]) -> list[ir.Operation]:
+    """`ops` is in written order, with each op before those in its regions. Returns those that remain."""
+    kept = []
     for op in reversed(ops):
-        results = list(op.results)
-        if (
-            results
-            and not any(map(is_used, results))
-            and op.name.startswith(_PURE)
-            and all(inner.name.startswith(_PURE) for inner in (nested(op) if len(op.regions) else ()))
-        ):
+        results = op.results
+        count = len(results)
+        if not count or is_used(results[0]) or (count > 1 and any(map(is_used, results))) or not _is_pure(op):
+            kept.append(op)
+        else:
             op.erase()
+    return kept[::-1]
+
+
+def _is_pure(op: ir.Operation) -> bool:
+    inside = nested(op) if len(op.regions) else ()
+    return all(each.name.startswith(_PURE) for each in (op, *inside))

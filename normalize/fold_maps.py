@@ -20,14 +20,15 @@ def fold_maps(func: ir.Operation) -> None:
     for op in structure(func):
         if op.name == GENERIC:
             _absorb_inputs(Generic(op, build), build)
-    remove_dead_code(func)
-    for op in structure(func):
-        if op.name == "tensor.extract":
+    ops = remove_dead_code(func)
+    if extracts := [op for op in ops if op.name == "tensor.extract"]:
+        for op in extracts:
             _absorb_element(op, build)
-    for op in structure(func):
-        if op.name == GENERIC:
+        ops = remove_dead_code(func)
+    build = Builder(func)  # the last one's shared constants may be gone
+    for op in ops:
+        if op.name == GENERIC and len(block_of(op).operations) == 1:
             _move_into_producer(Generic(op, build), build)
-    remove_dead_code(func)
 
 
 @lru_cache(maxsize=4096)

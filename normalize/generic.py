@@ -30,7 +30,8 @@ class Generic:
         self.operands = list(op.operands)
         self.count = len(self.operands) - len(op.results)
         self.body = block_of(op)
-        key = op.attributes["indexing_maps"], op.attributes["iterator_types"]
+        attributes = op.attributes
+        key = attributes["indexing_maps"], attributes["iterator_types"]
         read = build.memo.get(key)
         if read is None:
             try:

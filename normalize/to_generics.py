@@ -30,6 +30,8 @@ _INHERENT = frozenset(
     | {"fun", "dimension", "linalg.memoized_indexing_maps"}
 )
 _KEPT = ("linalg.generic", "linalg.yield", "linalg.index")
+_LAID_OUT_LATER = ("tt.make_tensor_descriptor", "tt.descriptor_load", "tt.descriptor_store", "tt.addptr")
+_TERMINATORS = (".return", "yield")
 _STASH = "stickwise.stashed:"
 
 
@@ -50,7 +52,15 @@ def to_generics(func: ir.Operation) -> None:
                 replace(op, _elementwise(op, build.before(op)))
         elif name.startswith("linalg.") and name not in _KEPT:
             _stash(op, stashed)
-    PassManager.parse(_UPSTREAM).run(func)
+        elif (
+            name.startswith(("tt.", "tts."))
+            and name not in _LAID_OUT_LATER
+            and not name.endswith(_TERMINATORS)
+        ):
+            raise StickwiseError(f"{name} is not supported: it has no form in KTIR or linalg", op)
+    upstream = PassManager.parse(_UPSTREAM)
+    upstream.enable_verifier(False)  # the finished normal form is verified
+    upstream.run(func)
 
     build = Builder(func)
     for op in structure(func):
