@@ -38,8 +38,9 @@ def normalize_steps(args: argparse.Namespace) -> list[Step]:
 
 def lowering_steps(args: argparse.Namespace) -> list[Step]:
     from .. import lowering
+    from ..lowering.passes import LoweringOptions
 
-    given = lowering.Options(device=load_device(args), **options(args, *NUMERIC_FLAGS))
+    given = LoweringOptions(device=load_device(args), **options(args, *NUMERIC_FLAGS))
     return [Step(name, partial(a_pass.run, options=given)) for name, a_pass in lowering.PASSES.items()]
 
 

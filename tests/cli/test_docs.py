@@ -19,6 +19,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+from stickwise import lowering, normalize
 from stickwise.cli import main
 from stickwise.dialects import parse
 
@@ -75,6 +76,13 @@ def test_page(page, tmp_path, monkeypatch, capfd):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_table_of_passes_is_current():
+    page = (ROOT / "docs/pass-library.md").read_text(encoding="utf-8")
+    passes = [*normalize.PASSES.values(), *lowering.PASSES.values()]
+    rows = [f"| `{each.name}` | {each.summary} | {each.needs} | {each.leaves} |" for each in passes]
+    assert re.findall(r"^\| `stickwise-.*", page, re.MULTILINE) == rows
 
 
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda script: script.name)
