@@ -6,7 +6,16 @@ import json
 import ml_dtypes
 import numpy as np
 import pytest
-from stickwise.dialects import Interface, Port, StickwiseError, entry_function, parse, write_interface
+from stickwise.dialects import (
+    Interface,
+    Port,
+    StickwiseError,
+    entry_function,
+    parse,
+    to_text,
+    write_interface,
+)
+from stickwise.lowering import lower
 from stickwise.simulator import Reference, compare, make_inputs, run
 
 SCALE = """func.func @scale(%x: tensor<2x3xf32>, %by: f32) -> tensor<2x3xf32> {
@@ -170,3 +179,20 @@ def test_a_normal_form_passes_the_extents_that_its_sticks_hide():
         (Port("result0", 0, "tensor", "f32", (None, None), STICKS),),
     )
     assert run(module, {"x": X}).outputs["result0"].tolist() == X[:, :2].tolist()
+
+
+@pytest.mark.parametrize("emit", ["dfir", "ktir"])
+def test_a_lowered_program_takes_and_gives_logical_arrays(emit):
+    source = """func.func @f(%x: tensor<3x70xf16>, %y: tensor<3x70xf16>) -> tensor<3x70xf16> {
+      %sum = arith.addf %x, %y : tensor<3x70xf16>
+      return %sum : tensor<3x70xf16>
+    }"""
+    program = parse(to_text(lower(parse(source), emit=emit)))
+    inputs = make_inputs(program)
+    result = run(program, inputs)
+    assert (result.outputs["result0"] == inputs["arg0"] + inputs["arg1"]).all()
+    assert (result.outputs["x"] == inputs["arg0"]).all() and result.report["bytes_written"] == 3 * 2 * 128
+    with pytest.raises(
+        StickwiseError, match=r"y \(arg1\) has the shape \[3, 70\], but its array has \[3, 7\]"
+    ):
+        run(program, inputs | {"arg1": inputs["arg1"][:, :7]})
