@@ -44,8 +44,8 @@ def _inputs() -> list[Input]:
     ]
 
 
-def _pytest(setup: Setup, test: str, *flags: str) -> float:
-    path = setup.write("test_bench.py", test)
+def _pytest(setup: Setup, name: str, test: str, *flags: str) -> float:
+    path = setup.write(f"test_{name}.py", test)
     return once([sys.executable, "-m", "pytest", "-q", path, *flags], cwd=setup.folder).seconds
 
 
@@ -66,8 +66,8 @@ def _row(setup: Setup, case: Input) -> list[str]:
     options = {"layouts": case.layouts, "bind": {} if case.dynamic else case.sizes}
     times.append(worker("in_process.py", "pipeline", path, json.dumps(options))["seconds"])
     test = _SNAPSHOT_TEST.format(path=str(path), options=options)
-    _pytest(setup, test, "--snapshot-update")
-    return [case.name, *map(duration, [*times, _pytest(setup, test)])]
+    _pytest(setup, "snapshot", test, "--snapshot-update")
+    return [case.name, *map(duration, [*times, _pytest(setup, "snapshot", test)])]
 
 
 def _start_up(setup: Setup) -> Iterator[list[str]]:
@@ -85,7 +85,7 @@ def _start_up(setup: Setup) -> Iterator[list[str]]:
         yield [f"`stickwise {label}`", duration(median([STICKWISE, *words], setup.repeats).seconds)]
     unrelated = "def test_sum():\n    assert sum([1, 2]) == 3\n"
     for label, flags in (("with", ()), ("without", ("-p", "no:stickwise"))):
-        seconds = min(_pytest(setup, unrelated, *flags) for _ in range(setup.repeats))
+        seconds = min(_pytest(setup, "unrelated", unrelated, *flags) for _ in range(setup.repeats))
         yield [f"pytest on an unrelated test, {label} the plugin", duration(seconds)]
 
 
