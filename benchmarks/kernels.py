@@ -4,7 +4,7 @@ import random
 from typing import Any
 
 
-class _Body:
+class Body:
     """The ops on one [rows, columns] block of f32."""
 
     def __init__(self, rows: int, columns: int) -> None:
@@ -36,7 +36,7 @@ def row_kernel(seed: int) -> tuple[str, dict[str, Any]]:
     """A kernel of about the size of a softmax or a layernorm, and the options for `normalize`."""
     rng = random.Random(seed)
     rows, columns = rng.choice((1, 4, 8, 16, 64)), rng.choice((64, 128, 256, 512, 1024))
-    body, narrow = _Body(rows, columns), f"{rows}x{columns}xf16"
+    body, narrow = Body(rows, columns), f"{rows}x{columns}xf16"
     descriptor = f"!tt.tensordesc<{narrow}>"
     loaded = body.define(f"tt.descriptor_load %from[%row, %zero] : {descriptor} -> tensor<{narrow}>")
     values = [body.define(f"arith.extf {loaded} : tensor<{narrow}> to {body.block}")]
