@@ -19,6 +19,8 @@ from .syntax.writer import custom_form
 from .verifier import verify
 
 _BYTECODE = b"ML\xefR"
+_LONG_STRING = 1000
+_STRING = re.compile(STRING)
 _COMMENT = re.compile(rf"({STRING})|//[^\n]*")
 _UNKNOWN_OP = re.compile(r"Dialect `[^']*' not found for custom op '([^']*)'|custom op '([^']*)' is unknown")
 
@@ -50,11 +52,14 @@ def parse(
         at = Columns(original, text).original(line, column)
         return StickwiseError(error.message, ir.Location.file(filename, *at, context=context))
 
-    text = _COMMENT.sub(lambda found: found[1] or "", original) if "//" in original else original
-    original = text
+    if "/" in original:
+        original = _COMMENT.sub(lambda found: found[1] or "", original)
+    # A model's weights are long strings, which no check needs to wade through.
+    text = _STRING.sub(_abridged, original)
     ours = any(f"{dialect}." in text for dialect in DIALECTS)
     try:
         check_limits(text)
+        text = original
         if ours:
             from .syntax.reader import Reader  # a file in upstream dialects alone is spared this import
 
@@ -68,6 +73,10 @@ def parse(
     if ours:
         verify(module)
     return module
+
+
+def _abridged(string: re.Match[str]) -> str:
+    return string[0] if string.end() - string.start() < _LONG_STRING else '""'
 
 
 def _contents(path: os.PathLike[str]) -> bytes:

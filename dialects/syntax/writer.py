@@ -141,7 +141,7 @@ def custom_form(printed: str) -> str:
             aliases[found[1]] = found[2]
         header = text.index("\n", header + 1)
     definitions, body = text[:header], text[header:]
-    if any(f'"{dialect}.' in body for dialect in DIALECTS):
+    if _OP.search(body):
         body = _name_each_result(_Writer(aliases).rewrite(body))
     if aliases:
         inlined = {

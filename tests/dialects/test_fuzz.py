@@ -55,7 +55,8 @@ def test_damaged_programs(samples, data, name, generic):
     if is_refused(lambda: parse(text), text):
         return
     module = parse(text)
-    assert to_text(parse(to_text(module, generic=True))) == to_text(module)
+    # Both are read again, since MLIR may simplify an affine expression further on each reading.
+    assert to_text(parse(to_text(module, generic=True))) == to_text(parse(to_text(module)))
     is_refused(lambda: [(describe(function), launch_grid(function)) for function in functions(module)], text)
 
 

@@ -222,6 +222,14 @@ def test_bytecode_paths_and_other_modules(samples, tmp_path):
         parse(tmp_path / "absent")
 
 
+def test_weights_in_resources_survive():
+    blob = "0x04000000" + "003C" * 2000
+    body = "%w = arith.constant dense_resource<weights> : tensor<2000xf16>"
+    assert blob in printed(
+        f'module {{ {body} }}\n{{-# dialect_resources: {{ builtin: {{ weights: "{blob}" }} }} #-}}'
+    )
+
+
 def test_the_callers_context_is_used(samples):
     context = ir.Context()
     assert parse(samples["kernel.ktir"], context=context).context is context
