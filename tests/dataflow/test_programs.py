@@ -294,3 +294,23 @@ def test_an_endless_run_reports_progress_and_can_be_interrupted(cores):
     with pytest.raises(KeyboardInterrupt):
         run(endless, progress=progress)
     assert 0 < seen[0] < seen[1]
+
+
+def test_each_core_may_look_up_its_own_symbol():
+    host = "func.func @kernel(%a: index, %b: index) {\n"
+    outside = ""
+    for number, name in ((1, "%a"), (2, "%b")):
+        host += f"symbol.create_id {name} {{symbol_id = -{number} : si64}} : index\n"
+        outside += f"{name} = symbol.create_symbol {{SymbolId = -{number} : i64}} : index\n"
+    text = host + "call @main() : () -> ()\nreturn\n}\n"
+    text += program(
+        cores=2,
+        outside=outside + "%rows = uniform.def_immutable_mapping([%mnilu_0 -> %a], [%mnilu_1 -> %b]) : index",
+        mnilu="%row = uniform.query_map(map:%rows, key:%me) : index\n"
+        + transfer("%in", "%row * 64", "%near", 0)
+        + signal("%mnisu"),
+        mnisu=wait("%mnilu") + transfer("%near", 0, "%out", "%core * 64"),
+    )
+    x, y = numbered(4, 64), np.zeros((2, 64), np.int16)
+    run(text, x, y, scalars=[3, 1])
+    assert np.array_equal(y, x[[3, 1]])

@@ -340,3 +340,19 @@ def test_fresh_memory_holds_poison():
         second=out,
     )
     assert np.isnan(out).all()
+
+
+def test_corelets_may_share_a_stick_but_not_an_element():
+    def text(at):
+        other = '%twin = dataflow.get_unit {core = 0 : i32, corelet = 1 : i32, name = "twin", type = "l1su"} : index\n'
+        body = view("%pad", "%l1_0") + splat("%x", 1.0, 8) + store("%x", "%pad", at, 8)
+        other += f"dataflow.program_unit iter_arg : %it -> (%twin) : {{\n{body}}}"
+        return program(outside=other, l1su=splat("%x", 2.0, 8) + store("%x", "%near", 0, 8))
+
+    assert run(text(8)).report["busy"] == {"C0-l1su-CL0": 1, "C0-l1su-CL1": 1}
+    refused(text(7), "C0-l1su-CL1 writes byte 14 .* which C0-l1su-CL0 writes", "%pad[7]")
+
+
+def test_a_type_that_the_device_lacks():
+    text = program(sfu=splat("%a", 1.0) + binary("%b", "add", "%a", "%a"))
+    refused(text, "has no type f16", "binary", device=replace(SPYRE, types=("f32",)))
