@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..records import from_attribute
 from ..syntax.definition import OpDef, OpText
 from ..syntax.formats import Aliases, Dictionary, Element
-from ..syntax.kinds import DICTIONARY, NAME, TEXT, array_of
+from ..syntax.kinds import ANY, DICTIONARY, NAME, TEXT, array_of
 from ..syntax.reader import Reader
 from ..syntax.scanner import INTEGER, Malformed, Scanner
 from ..verifier import operations
@@ -146,7 +146,13 @@ OPS = [
         "ktdf_arch.memory", f"-> memory:{MEMORY}", _RESOURCE, _RESOURCE_ATTRIBUTES, _figures, custom=_CUSTOM
     ),
     OpDef("ktdf_arch.exec_unit", f"-> unit:{UNIT}", _RESOURCE, _RESOURCE_ATTRIBUTES, custom=_CUSTOM),
-    OpDef("ktdf_arch.switch", f"-> ports*:{PORT}", " <<ports>>", _RESOURCE_ATTRIBUTES, custom=_CUSTOM),
+    OpDef(
+        "ktdf_arch.switch",
+        f"-> ports*:{PORT}",
+        " <<ports>>",
+        _RESOURCE_ATTRIBUTES | {"connectivity": ANY},
+        custom=_CUSTOM,
+    ),
     OpDef(
         "ktdf_arch.datapath",
         "source target",
