@@ -224,7 +224,7 @@ def build_parser() -> Parser:
         epilog=OVERVIEW,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action=Version, nargs=0, help="print our version and MLIR's")
+    parser.add_argument("-V", "--version", action=Version, nargs=0, help="print our version and MLIR's")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
 
     def command(name: str, handler: str, summary: str, *, piped: bool = False) -> Parser:

@@ -27,7 +27,8 @@ def check(args: argparse.Namespace) -> int:
     def verdict(stage: str, role: str, text: str) -> None:
         print(f"{stage:<{width}}  {style(role, text)}", flush=True)
 
-    reference = simulator.Reference(module, inputs, seed=args.seed, **flags)
+    with progress_line("source"):
+        reference = simulator.Reference(module, inputs, seed=args.seed, **flags)
     verdict("source", "dim", f"ran on {args.inputs or f'random data, seed {args.seed}'}")
     flags.pop("layouts")  # the first pass writes them into the IR
     text = to_text(module, generic=True, locations=True)

@@ -1,4 +1,7 @@
-"""Our passes by name, for the commands that run them one at a time."""
+"""Our passes by name, for the commands that run them one at a time.
+
+The stages are imported on use, so that `opt` with only upstream's passes does not wait for sympy.
+"""
 
 import argparse
 import textwrap
@@ -8,7 +11,6 @@ from functools import partial
 
 from mlir import ir
 
-from .. import normalize
 from ..dialects import StickwiseError
 from .source import NUMERIC_FLAGS, PROGRAM_FLAGS, load_device, options
 
@@ -31,6 +33,8 @@ class Step:
 
 
 def normalize_steps(args: argparse.Namespace) -> list[Step]:
+    from .. import normalize
+
     # Not through a pass manager: its Python diagnostics cannot carry notes at places of their own.
     given = normalize.Options(**options(args, *PROGRAM_FLAGS, *NUMERIC_FLAGS))
     return [Step(name, partial(a_pass.run, options=given)) for name, a_pass in normalize.PASSES.items()]
@@ -50,12 +54,14 @@ def steps_named(name: str, args: argparse.Namespace) -> list[Step]:
         return normalize_steps(args)
     if name == LOWER:
         return normalize_steps(args) + lowering_steps(args)
-    steps = normalize_steps(args) if name in normalize.PASSES else lowering_steps(args)
-    return [step for step in steps if step.name == name]
+    for stage in (normalize_steps, lowering_steps):
+        if found := [step for step in stage(args) if step.name == name]:
+            return found
+    return []
 
 
 def summaries() -> dict[str, str]:
-    from .. import lowering
+    from .. import lowering, normalize
 
     return {
         **{name: a_pass.summary for name, a_pass in normalize.PASSES.items()},

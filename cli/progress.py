@@ -1,6 +1,7 @@
 """A progress line for long simulations, shown only at a terminal."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,24 +20,33 @@ def progress_line(label: str, *, enabled: bool = True) -> Iterator[Progress | No
     if not (enabled and sys.stderr.isatty()):
         yield None
         return
-    start = time.monotonic()
-    drawn_at = None
+    start, finished, amount = time.monotonic(), threading.Event(), ""
 
-    def draw(done: int, total: int | None) -> None:
-        nonlocal drawn_at
-        elapsed = time.monotonic() - start
-        if elapsed < (QUIET_SECONDS if drawn_at is None else drawn_at + REDRAW_SECONDS):
-            return
-        drawn_at = elapsed
+    def record(done: int, total: int | None) -> None:
+        nonlocal amount
         if total:
             share = min(done / total, 1)
-            amount = f"[{'#' * round(share * BAR_WIDTH):<{BAR_WIDTH}}] {share:4.0%}"
+            amount = f"[{'#' * round(share * BAR_WIDTH):<{BAR_WIDTH}}] {share:4.0%}, "
         else:
-            amount = f"{done:,} steps"
-        print(f"{ERASE_LINE}{label} {amount}, {elapsed:.0f} s", end="", file=sys.stderr, flush=True)
+            amount = f"{done:,} steps, "
 
+    # A thread draws, so the clock also moves while the simulator is packing arrays and reports nothing.
+    def draw() -> None:
+        if finished.wait(QUIET_SECONDS):
+            return
+        while not finished.is_set():
+            _redraw(f"{label}: {amount}{time.monotonic() - start:.0f} s")
+            finished.wait(REDRAW_SECONDS)
+        _redraw("")
+
+    drawer = threading.Thread(target=draw, daemon=True)
+    drawer.start()
     try:
-        yield draw
+        yield record
     finally:
-        if drawn_at is not None:
-            print(ERASE_LINE, end="", file=sys.stderr, flush=True)
+        finished.set()
+        drawer.join()
+
+
+def _redraw(text: str) -> None:
+    print(ERASE_LINE + text, end="", file=sys.stderr, flush=True)

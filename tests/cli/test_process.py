@@ -42,9 +42,9 @@ def test_help_imports_nothing_heavy(words):
     assert heavy_imports(*words.split()) == set()
 
 
-@pytest.mark.parametrize(("verb", "needed"), [("run", "numpy"), ("normalize", "sympy")])
+@pytest.mark.parametrize(("verb", "needed"), [("run", ["numpy"]), ("normalize", ["sympy"]), ("opt", [])])
 def test_a_command_imports_only_what_it_needs(verb, needed):
-    assert heavy_imports(verb, ROOT / "examples/mlp.mlir") == {"mlir", needed}
+    assert heavy_imports(verb, ROOT / "examples/mlp.mlir") == {"mlir", *needed}
 
 
 def test_the_process_compiles_as_the_library_does(stickwise):
