@@ -155,16 +155,16 @@ class Accesses(ControlFlow):
         """
         offsets, shape = [], []
         for dim, size in enumerate(block):
-            shift = self.choose.pick([0] * 12 + [1, 5, 32, 64, -1, -33])
+            shift = self.choose.pick([0] * 12 + [1, 5, -1] + ([32, 64, -33] if size >= 16 else []))
             offset, reach = self.constant(shift, I32), size
             for counter in [counter for counter, moved in movers if moved == dim]:
-                stride = self.choose.pick([reach, reach, reach, 1, 32]) if overlap else reach
+                stride = self.choose.pick([reach, reach, reach, 1, min(32, 2 * size)]) if overlap else reach
                 offset = self.apply("arith.addi", self.apply("arith.muli", counter, stride), offset)
                 reach += stride * (int(counter.bound) - 1)
             end = reach + max(shift, 0)
             ends = [end, end, end, end - 1, end + 3, end - size // 2, end - size, -(-end // 64) * 64]
             offsets.append(offset)
-            shape.append(max(self.choose.pick(ends if size * 64 > end else ends[:-1]), 1))
+            shape.append(max(self.choose.pick(ends if size >= 16 else ends[:-1]), 1))
         return offsets, shape
 
     def _movers(self, block, counters):

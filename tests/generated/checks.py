@@ -1,15 +1,12 @@
 """What must hold of every program, stage by stage."""
 
 import dataclasses
-import re
 
 import numpy as np
 from stickwise.dialects import SPYRE, StickwiseError, parse, to_text
+from stickwise.lowering import lower
 from stickwise.normalize import normalize
 from stickwise.simulator import run
-
-# The refusals that docs/limits.md states, and that generated programs meet. Any other is a fault.
-DOCUMENTED = re.compile("$^")
 
 
 def assert_answer(program, outputs):
@@ -52,15 +49,12 @@ def stages(program):
     yield "normal form"
     assert_answer(program, run(module, program.inputs).outputs)
 
-    from stickwise import lowering
-
-    if not hasattr(lowering, "lower"):
-        return
     yield "lower"
     try:
-        lowered = lowering.lower(module, device=dataclasses.replace(SPYRE, **program.device))
+        lowered = lower(module, device=dataclasses.replace(SPYRE, **program.device))
     except StickwiseError as error:
-        if DOCUMENTED.search(error.message):
+        # The one documented refusal that these programs meet. Any other is a fault.
+        if "?x" in program.text and "known only at run time" in error.message:
             return
         raise
     lowered, _ = reparsed(lowered)

@@ -164,7 +164,9 @@ class Grower(Builder, ABC):
         if self.choose.one_in(3):
             x, y = y, x
         # The sign of a zero depends on the order of a sum, so no divisor may show it.
-        return self.apply(f"arith.{op}", x, self.apply("math.absf", y) if op == "divf" else y)
+        result = self.apply(f"arith.{op}", x, self.apply("math.absf", y) if op == "divf" else y)
+        # A product that may be rounded is kept from the next add, with which it may be fused.
+        return self.apply("math.floor", result) if op == "mulf" and result.bound == math.inf else result
 
     def convert(self, x):
         if not x.element.is_float and x.element.bits <= 16 and self.choose.one_in(4):
