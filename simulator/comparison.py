@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,8 @@ from .host import seeded, simulate
 from .jitter import Jitter, epsilon, growth
 
 _ULPS = 2
-_NUDGED_RUNS = 4
+# Nudges can cancel in one element, so a difference stands only if all of these runs leave it unexplained.
+_NUDGED_RUNS, _RUNS_PER_ROUND = 32, 4
 
 # From a key, the expected values and the element type, to how far off each element may be.
 Bound = Callable[[str, Array, np.dtype[Any]], Any]
@@ -104,6 +104,15 @@ def compare(expected: Mapping[str, Any], actual: Mapping[str, Any], *, length: i
     return _first_difference(expected, actual, bound)
 
 
+def _distance(exact: Array, nudged: Array) -> Any:
+    if exact.shape != nudged.shape:
+        return 0.0
+    with np.errstate(all="ignore"):
+        a, b = exact.astype(F64), nudged.astype(F64)
+        same = (a == b) | (np.isnan(a) & np.isnan(b))
+        return np.where(same, 0, np.nan_to_num(np.abs(a - b), nan=np.inf, posinf=np.inf))
+
+
 class Reference:
     """A run of a source, for its later stages to be compared with. Takes the options of `run`."""
 
@@ -115,34 +124,27 @@ class Reference:
         self.outputs = simulate(module, self.inputs, self._flags).outputs
         # The caller is likely to normalize the module in place next.
         self._text = to_text(module, generic=True, locations=True)
+        self._nudged_runs = 0
+        # How far each element has moved in the runs so far that had every rounding nudged.
+        self._spread: dict[str, Any] = dict.fromkeys(self.outputs, 0.0)
 
-    @cached_property
-    def _spread(self) -> dict[str, Any]:
-        """How far each element moves when every rounding of the source is nudged."""
-        module = parse(self._text)
-        spread: dict[str, Any] = dict.fromkeys(self.outputs, 0.0)
-        for seed in range(_NUDGED_RUNS):
+    def _nudge(self) -> None:
+        module, seeds = parse(self._text), range(self._nudged_runs, self._nudged_runs + _RUNS_PER_ROUND)
+        self._nudged_runs = seeds.stop
+        for seed in seeds:
             with contextlib.suppress(StickwiseError):  # a nudge may move an index out of range
-                for key, array in simulate(
-                    module, self.inputs, self._flags, jitter=Jitter(seed)
-                ).outputs.items():
-                    exact, nudged = self.outputs[key].astype(F64), array.astype(F64)
-                    if exact.shape == nudged.shape:
-                        same = (exact == nudged) | (np.isnan(exact) & np.isnan(nudged))
-                        moved = np.where(
-                            same, 0, np.nan_to_num(np.abs(exact - nudged), nan=np.inf, posinf=np.inf)
-                        )
-                        spread[key] = np.maximum(spread[key], moved)
-        return spread
+                outputs = simulate(module, self.inputs, self._flags, jitter=Jitter(seed)).outputs
+                for key, nudged in outputs.items():
+                    self._spread[key] = np.maximum(self._spread[key], _distance(self.outputs[key], nudged))
+
+    def _bound(self, key: str, values: Array, dtype: np.dtype[Any]) -> Any:
+        spread = np.asarray(self._spread[key])
+        return _ulps(values, dtype) + 2 * spread + np.mean(_finite(spread))
 
     def compare(self, actual: Mapping[str, Any]) -> Difference | None:
         """The first difference that reordering sums or rounding otherwise does not explain; None if none."""
-
-        def bound(key: str, values: Array, dtype: np.dtype[Any]) -> Any:
-            # Nudges can cancel in one element, so each also gets what is typical of its array.
-            spread = np.asarray(self._spread[key])
-            return _ulps(values, dtype) + 2 * spread + np.mean(_finite(spread))
-
-        if _first_difference(self.outputs, actual, lambda key, values, dtype: _ulps(values, dtype)) is None:
-            return None
-        return _first_difference(self.outputs, actual, bound)
+        while True:
+            difference = _first_difference(self.outputs, actual, self._bound)
+            if difference is None or difference.index is None or self._nudged_runs >= _NUDGED_RUNS:
+                return difference
+            self._nudge()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..dialects import Port
+from ..indexing import STICK_BYTES
 from .arrays import spread, stretch
 from .elements import Array, Fault, check_size, dtype_of, poison
 from .memory import Buffer, Memory
@@ -57,6 +58,10 @@ def scratchpad_contents(inputs: Mapping[str, Any]) -> list[tuple[int, Array]]:
     return contents
 
 
+def whole_sticks(size: int) -> int:
+    return size + -size % STICK_BYTES
+
+
 def map_globals(
     memory: Memory, arrays: Sequence[Placed], given: Mapping[str, Any]
 ) -> list[tuple[Buffer, slice]]:
@@ -67,9 +72,7 @@ def map_globals(
     """
     contents = [placed.bytes() for placed in arrays]
     dtypes = [dtype_of(placed.port.element) for placed in arrays]
-    starts = [
-        first_element(placed.port) * dtype.itemsize for placed, dtype in zip(arrays, dtypes, strict=True)
-    ]
+    starts = [placed.port.address or 0 for placed in arrays]
     ends = [start + len(data) for start, data in zip(starts, contents, strict=True)]
     groups: list[list[int]] = []
     for index in sorted(range(len(arrays)), key=starts.__getitem__):
@@ -82,7 +85,9 @@ def map_globals(
         is_mixed = len({dtypes[i] for i in group}) > 1 and len({starts[i] for i in group}) > 1
         for members in [[index] for index in group] if is_mixed else [group]:
             start, end = starts[members[0]], max(ends[index] for index in members)
-            buffer = Buffer(arrays[members[0]].port.name, np.full(end - start, 0xFF, np.uint8), start)
+            buffer = Buffer(
+                arrays[members[0]].port.name, np.full(whole_sticks(end - start), 0xFF, np.uint8), start
+            )
             buffer.is_written = len(members) > 1
             for index in members:
                 homes[index] = buffer, slice(starts[index] - start, ends[index] - start)

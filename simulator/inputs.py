@@ -19,6 +19,8 @@ from .survey import Sighting
 
 # The extent of a dynamic dim: ragged for every stick width, and the same for all so that they agree.
 _ANY_EXTENT = 37
+# The elements behind a pointer for which a lowered program records no shape.
+_UNKNOWN_SIZE = 1 << 16
 # Ops that take an integer as an index, a size or a shift, for which most values are out of range.
 _PARTICULAR = (
     "tt.descriptor_gather",
@@ -76,7 +78,7 @@ def pointer_shape(launch: Launch, port: Port, views: Sequence[Sighting]) -> Shap
 
 def static_shape(port: Port) -> Shape:
     if port.shape is None:
-        return ((port.capacity or 0) // dtype_of(port.element).itemsize or 1,)
+        return (min((port.capacity or 0) // dtype_of(port.element).itemsize, _UNKNOWN_SIZE) or 1,)
     return tuple(_ANY_EXTENT if extent is None else extent for extent in port.shape)
 
 

@@ -84,7 +84,10 @@ class Launch:
         for statement in stated_layouts(self.function, flags.layouts, flags.bind):
             target, itemsize = statement.target, dtype_of(str(statement.element)).itemsize
             try:
-                layout = Layout.parse(statement.text, statement.shape, itemsize, flags.allow_any_stick)
+                # A value inside the function, such as a mask, may take its neighbour's lane count.
+                is_inner = isinstance(target, ir.OpResult) and isinstance(target.type, ir.RankedTensorType)
+                any_stick = flags.allow_any_stick or is_inner
+                layout = Layout.parse(statement.text, statement.shape, itemsize, any_stick)
             except LayoutError as error:
                 raise StickwiseError(str(error), statement.where) from None
             if not isinstance(target, int) and not isinstance(target.type, ir.RankedTensorType):
@@ -108,8 +111,8 @@ class Launch:
         for sighting in survey(self.machine, self.body, scalars):
             positions = owners(sighting.addresses)
             for position in dict.fromkeys(positions.tolist()):
-                offsets = sighting.addresses[positions == position] - address_of(position)
-                if position >= 0 or not sighting.is_local:
+                if 0 <= position < len(scalars) or (position == -1 and not sighting.is_local):
+                    offsets = sighting.addresses[positions == position] - address_of(position)
                     found.setdefault(position, []).append(replace(sighting, addresses=offsets))
         return found
 

@@ -1,6 +1,5 @@
 """The host's side of a lowered program: every array goes to the address that the program records for it."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,15 +8,15 @@ from mlir import ir
 
 from ..dialects import Interface, Port, entry_function, functions, operations, read_interface
 from ..indexing import STICK_BYTES
-from .constant_addresses import blank, check_keys
+from .constant_addresses import blank, check_keys, map_globals
 from .elements import Array, Shape, check_size, dtype_of
 from .flags import Flags, with_flags
 from .inputs import static_shape
 from .launch import Launch, all_ports, is_packed, unbound
 from .machine import Progress
-from .memory import Buffer
+from .memory import Buffer, Memory
 from .placement import Placed, layout_of, place_pointer, place_tensor
-from .ports import as_array, key_of, label, scalar_for
+from .ports import as_array, key_of, scalar_for
 from .session import missing
 
 
@@ -59,23 +58,7 @@ def lowered_interface(module: ir.Module, function: str | None) -> Interface | No
 
 
 def lowered_shapes(interface: Interface) -> list[tuple[Port, Shape]]:
-    return [
-        (p, _shape(p, interface)) for p in (*interface.arguments, *interface.globals) if p.kind != "scalar"
-    ]
-
-
-def _shape(port: Port, interface: Interface) -> Shape:
-    """A pointer's reserved memory may hold several blocks of its shape, or more rows of it."""
-    shape, layout = static_shape(port), layout_of(port)
-    if port.kind == "tensor" or not port.capacity or not shape:
-        return shape
-    itemsize = dtype_of(port.element).itemsize
-    if layout is not None and is_packed(layout, interface):
-        count = port.capacity // max(math.prod(layout.physical_shape(shape)) * itemsize, 1)
-        return shape if count <= 1 else (count, *shape)
-    if port.capacity < math.prod(shape) * itemsize + STICK_BYTES:
-        return shape
-    return (-(-port.capacity // max(math.prod(shape[1:]) * itemsize, 1)), *shape[1:])
+    return [(p, static_shape(p)) for p in (*interface.arguments, *interface.globals) if p.kind != "scalar"]
 
 
 def _place(port: Port, array: Array, interface: Interface) -> Placed:
@@ -85,16 +68,16 @@ def _place(port: Port, array: Array, interface: Interface) -> Placed:
     return place_pointer(port, array, layout if is_packed(layout, interface) else None)
 
 
-def _run_addressed_ktir(launch: Launch, segments: Sequence[tuple[Port, Array]]) -> None:
+def _run_addressed_ktir(launch: Launch, segments: Sequence[Buffer]) -> None:
     """KTIR for IBM's scheduler finds its arrays at constant addresses, as DFIR does."""
     memory, bytes_ = launch.machine.memory, np.dtype(np.uint8)
     memory.elsewhere = Buffer("device memory outside the program's arrays", np.empty(0, bytes_))
-    regions = [(label(port), port.address or 0, data) for port, data in segments]
+    buffers = list(segments)
     if (scratch := launch.function.attributes.get("stickwise.scratch")) is not None:
         address, size = ir.DenseI64ArrayAttr(scratch)
         check_size([size], 1, "its scratch memory")
-        regions.append(("scratch memory", address, np.full(size, 0xFF, bytes_)))
-    memory.globals = [(start, len(data), bytes_, Buffer(name, data, start)) for name, start, data in regions]
+        buffers.append(Buffer("scratch memory", np.full(size, 0xFF, bytes_), address))
+    memory.globals = [(buffer.start, len(buffer.data), bytes_, buffer) for buffer in buffers]
     launch.run([])
 
 
@@ -128,22 +111,27 @@ def run_lowered(
         elif key_of(port) in inputs:
             arrays[key_of(port)] = _place(port, as_array(inputs[key_of(port)], port), interface)
         elif port.kind == "global":
-            arrays[port.name] = _place(port, blank(port, _shape(port, interface)), interface)
+            arrays[port.name] = _place(port, blank(port, static_shape(port)), interface)
         elif port.capacity != 0:
             raise missing(port)
     for port in interface.results:
         shape = () if port.kind == "scalar" else static_shape(port)
         arrays[f"result{port.position}"] = place_tensor(port, blank(port, shape), layout_of(port))
-    contents = {key: _reserved(placed) for key, placed in arrays.items()}
+    contents = {key: _reserved(placed) for key, placed in arrays.items() if placed.port.kind != "global"}
     segments = [
-        (placed.port, contents[key][: placed.port.capacity])
-        for key, placed in arrays.items()
-        if placed.port.address is not None
+        Buffer(port.name, data[: port.capacity], port.address)
+        for key, data in contents.items()
+        if (port := arrays[key].port).address is not None
     ]
+    globals_ = [arrays[port.name] for port in interface.globals]
+    for placed, (buffer, part) in zip(globals_, map_globals(Memory(), globals_, inputs), strict=True):
+        contents[placed.port.name] = buffer.data[part]
+        if buffer not in segments:
+            segments.append(buffer)
     if is_dataflow(module):
         from . import dataflow
 
-        memory = [dataflow.Segment(port.address or 0, data, port.name) for port, data in segments]
+        memory = [dataflow.Segment(buffer.start, buffer.data, buffer.name) for buffer in segments]
         done = dataflow.execute(
             module, memory, scalars, function=flags.function, trace=trace, progress=progress
         )

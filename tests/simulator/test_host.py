@@ -196,3 +196,18 @@ def test_a_lowered_program_takes_and_gives_logical_arrays(emit):
         StickwiseError, match=r"y \(arg1\) has the shape \[3, 70\], but its array has \[3, 7\]"
     ):
         run(program, inputs | {"arg1": inputs["arg1"][:, :7]})
+
+
+def test_a_reference_raises_no_false_alarm_where_errors_cancel():
+    reference = Reference(parse("""func.func @f(%x: tensor<4000x2x96xf32>) -> tensor<4000x2xf32> {
+      %empty = tensor.empty() : tensor<4000x2xf32>
+      %sums = linalg.reduce { arith.addf } ins(%x : tensor<4000x2x96xf32>) outs(%empty : tensor<4000x2xf32>) dimensions = [2]
+      %y = linalg.softmax dimension(1) ins(%sums : tensor<4000x2xf32>) outs(%empty : tensor<4000x2xf32>) -> tensor<4000x2xf32>
+      return %y : tensor<4000x2xf32>
+    }"""))  # fmt: skip
+    x = reference.inputs["arg0"]
+    sums = np.add.accumulate(x, 2)[..., -1]
+    powers = np.exp(sums - sums.max(1, keepdims=True))
+    in_order = powers / powers.sum(1, keepdims=True)
+    assert reference.compare({"arg0": x, "result0": in_order}) is None
+    assert reference.compare({"arg0": x, "result0": in_order * np.float32(1.001)}) is not None
