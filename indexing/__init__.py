@@ -6,13 +6,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .layout import STICK_BYTES, Axis, Kind, Layout, LayoutError
+from .layout import STICK_BYTES, Axis, Kind, Layout, LayoutError, lanes_of
 
 if TYPE_CHECKING:
     from .broadcast import Broadcast, BroadcastError
     from .maps import IndexMap
 
-__all__ = ["STICK_BYTES", "Axis", "Broadcast", "BroadcastError", "IndexMap", "Kind", "Layout", "LayoutError"]
+__all__ = [
+    "STICK_BYTES",
+    "Axis",
+    "Broadcast",
+    "BroadcastError",
+    "IndexMap",
+    "Kind",
+    "Layout",
+    "LayoutError",
+    "lanes_of",
+]
 
 _LAZY = {"Broadcast": ".broadcast", "BroadcastError": ".broadcast", "IndexMap": ".maps"}
 

@@ -9,6 +9,11 @@ from typing import Any, NamedTuple
 STICK_BYTES = 128
 
 
+def lanes_of(itemsize: int) -> int:
+    """How many elements of that many bytes a stick holds."""
+    return max(1, STICK_BYTES // itemsize)
+
+
 class LayoutError(ValueError):
     """A layout that is malformed, or does not fit the tensor it is stated for."""
 
@@ -81,7 +86,7 @@ class Layout(NamedTuple):
     @staticmethod
     def default(rank: int, itemsize: int) -> Layout:
         """The layout of a tensor argument or result that states none."""
-        return Layout.on(rank - 1, rank, STICK_BYTES // itemsize) if rank else Layout(())
+        return Layout.on(rank - 1, rank, lanes_of(itemsize)) if rank else Layout(())
 
     @property
     def rank(self) -> int:

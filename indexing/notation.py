@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from .layout import STICK_BYTES, Axis, Kind, Layout, LayoutError
+from .layout import STICK_BYTES, Axis, Kind, Layout, LayoutError, lanes_of
 
 MAX_LENGTH = 2000
 MAX_WIDTH = 1 << 20
@@ -22,7 +22,7 @@ def read_layout(text: str, shape: tuple[int | None, ...], itemsize: int, allow_a
     if len(text) > MAX_LENGTH:
         raise LayoutError(f"a layout of {len(text)} characters is past the limit of {MAX_LENGTH}")
     text = " ".join(text.split())
-    lanes = STICK_BYTES // itemsize
+    lanes = lanes_of(itemsize)
     try:
         layout = _read_map(text, shape) if "->" in text else _read_list(text, shape, lanes)
         for axis in layout.dims:

@@ -164,6 +164,8 @@ class Builder:
         sizes: Sequence[Extent],
         strides: Sequence[Extent] = (),
     ) -> ir.Value:
+        if 0 in sizes:  # MLIR refuses even the offset 0 into a dim that is empty
+            return self.empty(sizes, element_of(source))
         result = tensor_type(sizes, element_of(source))
         return self._slice("tensor.extract_slice", [source], result, offsets, sizes, strides)
 
@@ -175,6 +177,8 @@ class Builder:
         sizes: Sequence[Extent],
         strides: Sequence[Extent] = (),
     ) -> ir.Value:
+        if 0 in sizes:
+            return into
         source = self.cast(source, tensor_type(sizes, element_of(source)))
         return self._slice("tensor.insert_slice", [source, into], into.type, offsets, sizes, strides)
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
-from ..indexing import STICK_BYTES, Axis, IndexMap, Kind, Layout, algebra
+from ..indexing import Axis, IndexMap, Kind, Layout, algebra, lanes_of
 from .ops import Shape
 
 # A run-time extent is costed as if it had this size.
@@ -48,7 +48,7 @@ def carry(layout: Layout, source: Use, target: Use) -> Layout | None:
         if loop is None or loop not in wanted or _last(walks, loop) != axis.source:
             continue
         same_stick = target.tensor.is_mask or source.tensor[1:] == target.tensor[1:]
-        width = axis.width and (axis.width if same_stick else STICK_BYTES // target.tensor.itemsize)
+        width = axis.width and (axis.width if same_stick else lanes_of(target.tensor.itemsize))
         dims.append(Axis(_last(wanted, loop), axis.kind, width))
     new = [dim for dim in range(len(wanted)) if all(axis.source != dim for axis in dims)]
     if Layout(tuple(dims)).lane is None and any(target.tensor.shape[dim] != 1 for dim in new):

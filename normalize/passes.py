@@ -69,7 +69,10 @@ def _simplify(module: ir.Operation, options: Options) -> None:
 
 def _apply(func: ir.Operation) -> None:
     apply_layouts(func)
-    PassManager.parse("func.func(cse)").run(func)
+    func.verify()
+    cse = PassManager.parse("func.func(cse)")
+    cse.enable_verifier(False)
+    cse.run(func)
 
 
 PASSES: dict[str, Pass] = {
@@ -148,10 +151,12 @@ def transact(module: ir.Module | ir.Operation, change: Callable[[ir.Operation], 
     copy = original.clone(ip=False).operation
     try:
         change(copy)
-        for op in list(block_of(original).operations):
-            op.erase()
-        for op in list(block_of(copy).operations):
+        old, new = (list(block_of(each).operations) for each in (original, copy))
+        for op in new:
             block_of(original).append(op)
+        # Ops at the top level may use each other in any order, so they can only be erased together.
+        for op in old:
+            block_of(copy).append(op)
     finally:
         copy.erase()
 

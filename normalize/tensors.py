@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from mlir import ir
 
+from ..dialects import StickwiseError
 from ..indexing import Axis, Layout
 from .builder import Builder
 from .index import Extent
@@ -67,6 +68,10 @@ class Tensors:
         shape, element = shape_of(value), element_of(value)
         key = value.type, layout
         if key not in self.build.memo:
+            if value.type.encoding is not None:
+                raise StickwiseError(
+                    f"{value.type} has an encoding, which already says how it is stored", value
+                )
             self.build.memo[key] = tensor_type(layout.physical_shape(shape), element)
         value.set_type(self.build.memo[key])
         known: list[Extent] = []

@@ -48,7 +48,9 @@ def to_generics(func: ir.Operation) -> None:
                 _keep_foreign_attributes(op, values)
                 replace(op, values)
         elif name.startswith(("arith.", "math.")):
-            if isinstance(result := op.results[0].type, ir.RankedTensorType) and not result.has_static_shape:
+            if isinstance(result := op.results[0].type, ir.UnrankedTensorType):
+                raise StickwiseError(f"{name} on {result}: cast it to a tensor of known rank first", op)
+            if isinstance(result, ir.RankedTensorType) and not result.has_static_shape:
                 replace(op, _elementwise(op, build.before(op)))
         elif name.startswith("linalg.") and name not in _KEPT:
             _stash(op, stashed)

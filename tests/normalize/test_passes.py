@@ -211,3 +211,13 @@ def test_explain_gives_each_layout_and_cost_its_cause():
         ("mask", "in.mlir:4:8", 1920),
         ("restickify", "in.mlir:5:3", 20),
     ]
+
+
+def test_ops_outside_any_function_are_kept():
+    module = parse('%a = "mine.a"(%b) : (i32) -> i32\n%b = "mine.b"(%a) : (i32) -> i32\n' + SUM)
+    normalize(module)
+    assert '"mine.b"(%0)' in to_text(module)
+
+
+def test_a_tensor_with_an_encoding_is_refused(refusal):
+    assert "has an encoding" in refusal(SUM.replace("5x70xf32", '5x70xf32, "sparse"'))

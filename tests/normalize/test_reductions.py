@@ -157,3 +157,8 @@ def test_a_reduction_into_empty_without_an_identity_is_refused(refusal):
     assert "in.mlir:4:8: error: linalg.generic: this reduction starts from tensor.empty" in refusal(
         INTO_EMPTY.replace("COMBINER", "arith.shli")
     )
+
+
+def test_a_reduction_over_nothing_gives_its_start(normalized):
+    source = INTO_EMPTY.replace("COMBINER", "arith.muli").replace("2x40", "2x0")
+    normalized(source, {"x": np.zeros((2, 0), np.int32)}, {"result0": np.ones(2, np.int32)})
