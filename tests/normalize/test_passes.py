@@ -214,7 +214,7 @@ def test_explain_gives_each_layout_and_cost_its_cause():
 
 
 def test_ops_outside_any_function_are_kept():
-    module = parse('%a = "mine.a"(%b) : (i32) -> i32\n%b = "mine.b"(%a) : (i32) -> i32\n' + SUM)
+    module = parse('%p = "mine.a"(%q) : (i32) -> i32\n%q = "mine.b"(%p) : (i32) -> i32\n' + SUM)
     normalize(module)
     assert '"mine.b"(%0)' in to_text(module)
 
