@@ -70,6 +70,8 @@ def read_cost(read: Use, layout: Layout, written: Use, result: Layout) -> float:
     Fractions of the operand's size rank the cases that are cheap but not free.
     """
     size, walks = read.tensor.bytes(layout), read.drivers()
+    if not any(read.reductions):  # a slice reads no more elements than it writes
+        size = min(size, written.tensor.bytes(result) // written.tensor.itemsize * read.tensor.itemsize)
     lane = None if result.lane is None else written.drivers()[result.lane.source]
     own = None if layout.lane is None else walks[layout.lane.source]
     if own == lane:

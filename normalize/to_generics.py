@@ -14,7 +14,7 @@ from .generic import GENERIC, Generic
 from .ops import LAYOUT, attributes_of, element_of, is_tensor, is_used, nested, producer, replace, structure
 
 _RULES = {**tensor_ops.RULES, **triton_ops.RULES, **intrinsics.RULES}
-_UPSTREAM = "func.func(convert-elementwise-to-linalg, linalg-generalize-named-ops)"
+_UPSTREAM = "convert-elementwise-to-linalg, linalg-generalize-named-ops"
 # The attributes of named linalg ops that their maps and bodies take over.
 _INHERENT = frozenset(
     {
@@ -38,10 +38,15 @@ _STASH = "stickwise.stashed:"
 def to_generics(func: ir.Operation) -> None:
     build = Builder(func)
     stashed: list[dict[str, ir.Attribute]] = []
+    hides_extents = pinned = False
     for op in nested(func):
         name = op.name
-        if LAYOUT in op.attributes and name != GENERIC and any(map(is_tensor, op.results)):
-            _pin(op, build)
+        if LAYOUT in op.attributes and any(map(is_tensor, op.results)):
+            pinned = True
+            if name != GENERIC:
+                _pin(op, build)
+        if name == "tensor.cast":
+            hides_extents |= op.operands[0].type.has_static_shape
         if name in _RULES:
             values = _RULES[name](op, build.before(op))
             if values is not None:
@@ -60,7 +65,8 @@ def to_generics(func: ir.Operation) -> None:
             and not name.endswith(_TERMINATORS)
         ):
             raise StickwiseError(f"{name} is not supported: it has no form in KTIR or linalg", op)
-    upstream = PassManager.parse(_UPSTREAM)
+    # Canonicalizing recovers the extents that a cast hides, but would erase the copies that pin layouts.
+    upstream = PassManager.parse(f"func.func({_UPSTREAM}{', canonicalize' * (hides_extents and not pinned)})")
     upstream.enable_verifier(False)  # the finished normal form is verified
     upstream.run(func)
 

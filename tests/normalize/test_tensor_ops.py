@@ -146,3 +146,15 @@ def test_spare_lanes_neither_divide_by_zero_nor_index_out_of_range(normalized, i
     assert normalized(source.replace("ASSERTION", ""), inputs, want) == ir_snapshot
     assertion = '%small = arith.cmpi slt, %r, %q : i32\ncf.assert %small, "a remainder is below its divisor"'
     assert "scf.if" in normalized(source.replace("ASSERTION", assertion), inputs, want)
+
+
+def test_extents_that_a_cast_hides_are_recovered(normalized, data):
+    source = """
+    func.func @twice(%x: tensor<7x5xf32>) -> tensor<7x10xf32> {
+      %hidden = tensor.cast %x : tensor<7x5xf32> to tensor<7x?xf32>
+      %negated = arith.negf %hidden : tensor<7x?xf32>
+      %y = tensor.concat dim(1) %hidden, %negated : (tensor<7x?xf32>, tensor<7x?xf32>) -> tensor<7x10xf32>
+      return %y : tensor<7x10xf32>
+    }"""
+    x = data(np.float32, 7, 5)
+    assert "?" not in normalized(source, {"x": x}, {"result0": np.hstack([x, -x])})
