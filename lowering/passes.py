@@ -111,6 +111,8 @@ def add_pass(
     """Adds one of `PASSES` by name."""
     if name not in PASSES:
         raise StickwiseError(f"no lowering pass is called {name!r}; they are {', '.join(PASSES)}")
+    if context := ir.Context.current:  # once the manager runs, it is too late for this
+        context.allow_unregistered_dialects = True
     wrap(
         manager,
         PASSES[name],

@@ -14,8 +14,9 @@ from .program import Function, Launch, Nest, Refusal, Statement, rewrite, walk
 from .read.function import Reader
 from .read.legality import check
 from .schedule.allocation import DoesNotFitError, allocate, allocate_far
-from .schedule.hoisting import hoist_loads, hoist_values
+from .schedule.hoisting import hoist_values
 from .schedule.launches import Launcher
+from .schedule.reuse import reuse_loads
 from .schedule.signals import synchronize
 from .schedule.tile_plan import Limits
 
@@ -124,7 +125,7 @@ def _schedule(op: ir.Operation, interface: Interface, settings: Settings) -> _Sc
 
 def _finish(launch: Launch, function: Function, room: _Room, settings: Settings) -> Compiled:
     device, names, body = settings.device, function.names, launch.body
-    hoist_loads(body)
+    reuse_loads(body, names, 2 * room.hoisted)
     rewrite(body, lambda each: hoist_values(each, names, room.hoisted) if isinstance(each, Nest) else [each])
     compiled = compile_launch(body, device, names, settings.assume_no_nan)
     scratchpad = allocate(body, compiled.pinned, device.scratchpad_bytes, room.double, names)

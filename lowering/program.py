@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from itertools import count
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..dialects import Device, Interface
 from .index import ONE, ZERO, Atom, Index, Substitution, constant, highest, index_of, variable
-from .values import Buffer, Indices, Node, accesses, substitute
+from .values import AXIS, Buffer, Indices, Node, accesses, map_accesses, read, substitute
 
 
 class Unit(Enum):
@@ -44,7 +44,7 @@ class Loop(NamedTuple):
 
 def axis(position: int, size: int) -> Atom:
     """A nest's loop variable. All nests share these, so reading through an identity map costs nothing."""
-    return variable(f"i{position}", 0, size - 1)
+    return variable(f"{AXIS}{position}", 0, size - 1)
 
 
 class Output(NamedTuple):
@@ -290,6 +290,34 @@ def rewrite(statements: list[Statement], change: Callable[[Statement], Iterable[
             rewrite(block, change)
         result += change(statement)
     statements[:] = result
+
+
+def redirect(
+    statements: list[Statement],
+    old: Collection[Buffer],
+    new: Callable[[Buffer, Indices], tuple[Buffer, Indices]],
+) -> None:
+    """Turns the accesses of nests and fetches from the `old` buffers to where `new` says."""
+
+    def change(statement: Statement) -> list[Statement]:
+        if isinstance(statement, Fetch) and statement.buffer in old:
+            statement.buffer, statement.indices = new(statement.buffer, statement.indices)
+        elif isinstance(statement, Nest) and any(b in old for each in buffers_of(statement) for b in each):
+            nest = statement.with_roots(map_accesses(statement.roots, new, lambda atom: atom.index))
+            outputs = (Output(*new(out.buffer, out.indices), out.value, out.init) for out in nest.outputs)
+            return [replace(nest, outputs=tuple(outputs))]
+        return [statement]
+
+    rewrite(statements, change)
+
+
+def copying(source: Buffer, target: Buffer, in_place: bool = False) -> Nest:
+    """A nest that copies a buffer to another of its shape."""
+    loops = [Loop(axis(dim, size), constant(size)) for dim, size in enumerate(source.shape)]
+    spot = tuple(loop.var.index for loop in loops)
+    return Nest(
+        tuple(x for x in loops if x.size > 1), (Output(target, spot, read(source, spot)),), "", in_place
+    )
 
 
 def buffers_of(statement: Statement) -> tuple[list[Buffer], list[Buffer]]:

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod
 from typing import Any
 from weakref import WeakValueDictionary
 
 from .elements import ITEMSIZE, bits_of, limits, stored
-from .index import ZERO, Atom, Index, Substitution, make_atom, operations_in, recombined, total
+from .index import ZERO, Atom, Index, Substitution, make_atom, map_atoms, operations_in, recombined, total
 from .operations import cycles_of
 
 Indices = tuple[Index, ...]
+
+# How the names of nests' loop variables begin.
+AXIS = "i"
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,7 @@ class Node:
         "__weakref__",
         "args",
         "data",
+        "depth",
         "op",
         "reads",
         "running",
@@ -101,6 +106,7 @@ class Node:
     where: str
     variables: frozenset[Atom]
     weight: int  # cycles, were the graph a tree
+    depth: int  # how deeply operations on loop variables nest in its indices
     reads: bool  # whether it reads memory
     running: bool  # whether it depends on an accumulator
 
@@ -124,8 +130,18 @@ def node(op: str, element: str, args: tuple[Node, ...] = (), data: Any = None, w
             weight, reads, running = weight + arg.weight, reads or arg.reads, running or arg.running
         for index in indices_in(found):
             variables |= index.variables
+        found.depth = max([*(arg.depth for arg in args), *map(_loop_depth, indices_in(found))], default=0)
         found.variables, found.weight, found.reads, found.running = variables, weight, reads, running
     return found
+
+
+@lru_cache(maxsize=1 << 12)
+def _loop_depth(index: Index) -> int:
+    """How deeply operations on a nest's loop variables nest."""
+    if not index.depth:
+        return 0
+    moving = (atom for atom, _ in index.terms if any(var.data.startswith(AXIS) for var in atom.variables))
+    return max((_loop_depth(arg) + 1 for atom in moving for arg in atom.args), default=0)
 
 
 def const(value: float, element: str) -> Node:
@@ -186,14 +202,14 @@ def postorder(roots: Iterable[Node], enter: Callable[[Node], bool] | None = None
     return order
 
 
-def transform(
+def map_leaves(
     roots: Sequence[Node], change: Callable[[Node], Node], enter: Callable[[Node], bool] | None = None
 ) -> list[Node]:
-    """Rebuilds the graph from its leaves up, passing each rebuilt node through `change`."""
+    """Rebuilds the graph with each leaf passed through `change`."""
     done: dict[Node, Node] = {}
     for old in postorder(roots, enter):
-        done[old] = change(
-            with_args(old, tuple([done.get(arg, arg) for arg in old.args])) if old.args else old
+        done[old] = (
+            with_args(old, tuple([done.get(arg, arg) for arg in old.args])) if old.args else change(old)
         )
     return [done.get(root, root) for root in roots]
 
@@ -213,7 +229,26 @@ def map_indices(leaf: Node, change: Callable[[Index], Index]) -> Node:
 
 def substitute(roots: Sequence[Node], change: Substitution) -> list[Node]:
     replaced = change.replaced
-    return transform(roots, lambda n: map_indices(n, change), lambda n: not replaced.isdisjoint(n.variables))
+    return map_leaves(roots, lambda n: map_indices(n, change), lambda n: not replaced.isdisjoint(n.variables))
+
+
+def map_accesses(
+    roots: Sequence[Node],
+    change: Callable[[Buffer, Indices], tuple[Buffer, Indices]],
+    settle: Callable[[Atom], Index],
+) -> list[Node]:
+    """Passes each access through `change`, innermost first. Changed lookups then go through `settle`."""
+
+    def in_index(atom: Atom) -> Index | None:
+        changed = lookup(*change(atom.data, atom.args)).single if atom.kind == "lookup" else None
+        return changed and settle(changed)
+
+    def in_leaf(leaf: Node) -> Node:
+        if leaf.op != "read":
+            return leaf
+        return read(*change(leaf.data[0], tuple(map_atoms(index, in_index) for index in leaf.data[1])))
+
+    return map_leaves(roots, in_leaf, lambda each: each.reads)
 
 
 def lookups_in(indices: Iterable[Index]) -> list[Atom]:

@@ -19,7 +19,7 @@ def lanes_of_nest(nest: Nest) -> int:
 def _itemsize(value: Node, loops: frozenset[Atom]) -> int:
     if value.op == "index" and value.type == "i1":
         return 1 if _is_thresholds(value.data, loops) else ITEMSIZE["i32"]
-    if value.args and "bf16" in (value.type, value.args[0].type):
+    if value.op == "fpowi" or (value.args and "bf16" in (value.type, value.args[0].type)):
         return ITEMSIZE["f32"]
     return ITEMSIZE[value.type]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ..index import Atom, in_order
 from ..program import Assign, For, If, Statement, While, walk
-from .writer import Writer
+from .writer import Writer, braced
 
 
 def leaves(statements: Sequence[Statement]) -> Iterator[Statement]:
@@ -32,10 +32,8 @@ class ControlWriter:
             if isinstance(statement, Assign):
                 out.bind(statement.var, out.value(statement.value))
             elif isinstance(statement, For | If | While):
-                inside = list(walk([statement]))
-                carried = in_order(
-                    {each.var for each in inside if isinstance(each, Assign) and each.var in out.variables}
-                )
+                assigned = {each.var for each in walk([statement]) if isinstance(each, Assign)}
+                carried = in_order(assigned & out.variables.keys())
                 if carried or any(map(self.takes_part, leaves([statement]))):
                     self._region(statement, carried)
             elif self.takes_part(statement):
@@ -43,50 +41,68 @@ class ControlWriter:
 
     def _region(self, statement: For | If | While, carried: list[Atom]) -> None:
         out = self.out
-        before, results = dict(out.variables), [out.fresh() for _ in carried]
-        types = ", ".join(["index"] * len(carried))
-        head = f"{', '.join(results)} = " if carried else ""
-        signature = f" -> ({types})" if carried else ""
-
-        def arguments() -> list[str]:
-            for var in carried:
-                out.bind(var, out.fresh())
-            return [out.variables[var][0] for var in carried]
-
-        def entering() -> str:
-            return ", ".join(
-                f"{name} = {before[var][0]}" for name, var in zip(arguments(), carried, strict=True)
-            )
-
-        def values() -> str:
-            return f" {', '.join(out.variables[var][0] for var in carried)} : {types}" if carried else ""
-
-        def body(statements: Sequence[Statement], lines: list[str]) -> str:
-            self.block(statements)
-            out.line(f"scf.yield{values()}")
-            out.variables = dict(before)
-            return "\n".join(lines)
-
-        if isinstance(statement, For):
-            start, stop, step = map(out.value, (statement.start, statement.stop, statement.step))
-            with out.scope() as lines:
-                out.bind(statement.var, counter := out.fresh())
-                passed = f" iter_args({entering()})" if carried else ""
-                text = f"scf.for {counter} = {start} to {stop} step {step}{passed}{signature} {{\n{body(statement.body, lines)}\n}}"
-        elif isinstance(statement, If):
-            text = f"scf.if {out.condition(statement.condition)}{signature}"
-            for word, block in (("", statement.body), (" else", statement.otherwise)):
-                with out.scope() as lines:
-                    text += f"{word} {{\n{body(block, lines)}\n}}"
+        if isinstance(statement, While):
+            # The body cannot see what the test defines, unless the test passes it on.
+            defined = (each.var for each in statement.before if isinstance(each, Assign))
+            passed = list(dict.fromkeys([*carried, *defined]))
+            text = self._while(statement, carried, passed)
         else:
-            with out.scope() as lines:
-                text = f"scf.while ({entering()}) : ({types}) -> ({types}) {{\n"
-                self.block(statement.before)
-                out.line(f"scf.condition({out.condition(statement.condition)}){values()}")
-                text += "\n".join(lines)
-            with out.scope() as lines:
-                text += f"\n}} do {{\n^bb0({', '.join(f'{name}: index' for name in arguments())}):\n"
-                text += f"{body(statement.body, lines)}\n}}"
-        out.line(head + text)
-        for var, name in zip(carried, results, strict=True):
+            passed = carried
+            text = (
+                self._for(statement, carried) if isinstance(statement, For) else self._if(statement, carried)
+            )
+        results = [out.fresh() for _ in passed]
+        out.line(f"{', '.join(results)} = {text}" if results else text)
+        for var, name in zip(carried, results, strict=False):
             out.bind(var, name)
+
+    def _for(self, loop: For, carried: list[Atom]) -> str:
+        out = self.out
+        start, stop, step = map(out.value, (loop.start, loop.stop, loop.step))
+        with out.scope() as lines:
+            out.bind(loop.var, counter := out.fresh())
+            entering = f" iter_args({self._entering(carried)}) -> {_types(carried)}" if carried else ""
+            self._yielding(loop.body, carried)
+        return f"scf.for {counter} = {start} to {stop} step {step}{entering} {braced(lines)}"
+
+    def _if(self, branch: If, carried: list[Atom]) -> str:
+        condition, regions = self.out.condition(branch.condition), []
+        for block in (branch.body, branch.otherwise):
+            with self.out.scope() as lines:
+                self._yielding(block, carried)
+            regions.append(braced(lines))
+        return f"scf.if {condition} -> {_types(carried)} {regions[0]} else {regions[1]}"
+
+    def _while(self, loop: While, carried: list[Atom], passed: list[Atom]) -> str:
+        out = self.out
+        with out.scope() as before:
+            head = f"scf.while ({self._entering(carried)}) : {_types(carried)} -> {_types(passed)}"
+            self.block(loop.before)
+            out.line(f"scf.condition({out.condition(loop.condition)}){self._values(passed)}")
+        with out.scope() as body:
+            arguments = (f"{self._argument(var)}: index {out.location()}" for var in passed)
+            body.append(f"^bb0({', '.join(arguments)}):")
+            self._yielding(loop.body, carried)
+        return f"{head} {braced(before)} do {braced(body)}"
+
+    def _yielding(self, block: Sequence[Statement], carried: list[Atom]) -> None:
+        self.block(block)
+        self.out.line(f"scf.yield{self._values(carried)}")
+
+    def _argument(self, var: Atom) -> str:
+        self.out.bind(var, name := self.out.fresh())
+        return name
+
+    def _entering(self, carried: list[Atom]) -> str:
+        firsts = [self.out.variables[var][0] for var in carried]
+        return ", ".join(
+            f"{self._argument(var)} = {first}" for var, first in zip(carried, firsts, strict=True)
+        )
+
+    def _values(self, variables: list[Atom]) -> str:
+        names = ", ".join(self.out.variables[var][0] for var in variables)
+        return f" {names} : {_types(variables)[1:-1]}" if variables else ""
+
+
+def _types(variables: Sequence[Atom]) -> str:
+    return f"({', '.join(['index'] * len(variables))})"

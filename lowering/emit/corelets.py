@@ -15,7 +15,7 @@ from ..program import Fetch, Launch, Literal, Nest, Statement, Unit
 from .registers import Spot, Step
 from .units import UnitWriter, address_of
 from .vector_code import Code, Compiled, Repeat
-from .writer import Writer
+from .writer import Writer, braced
 
 _CONVERSIONS = ("extui", "sitofp", "uitofp", "fptosi", "fptoui", "bitcast")
 _SHARES = {Unit.LOAD: ("load", "spill"), Unit.STORE: ("store", "spill")}
@@ -77,8 +77,7 @@ class CoreletWriter(UnitWriter):
                     out.bind(each.var, counter := out.fresh())
                     self._code(each.body)
                     out.line("scf.yield")
-                del out.variables[each.var]
-                out.line(f"scf.for {counter} = {start} to {stop} step {by} {{\n" + "\n".join(lines) + "\n}")
+                out.line(f"scf.for {counter} = {start} to {stop} step {by} {braced(lines)}")
 
     def _step(self, step: Step) -> None:
         if self.unit is Unit.COMPUTE:

@@ -56,7 +56,7 @@ class Rewriter:
             return self._nonzero(
                 self._op("andi", args[0], const(1, args[0].type)) if old.op == "trunci" else args[0]
             )
-        if old.op in ("extf", "truncf", "bitcast"):
+        if old.op in ("extf", "truncf", "bitcast", "sitofp", "uitofp"):
             return self._op(old.op, *args, element=old.type)
         args = [self._op("extf", arg, element="f32") if arg.type == "bf16" else arg for arg in args]
         if old.type == "bf16":
@@ -71,6 +71,8 @@ class Rewriter:
             return self._compare_integers(old.data, x, args[1])
         if name in ("maxnumf", "minnumf"):
             return self._number_extremum(old, x, args[1])
+        if name == "fpowi":
+            return self._op(name, x, self._cast(args[1], "i32"))
         if name == "clampf":
             return self._op("minimumf", self._op("maximumf", x, args[1]), args[2])
         if name == "isnan":

@@ -45,7 +45,7 @@ class UnitWriter(ControlWriter):
         if not any(self.takes_part(each) for each in leaves(self.launch.body)):
             return
         handles = [self._handle(self.unit, *member) for member in self.members]
-        before, out.floor, out.look_up = dict(out.variables), 1, self._look_up
+        out.floor, out.look_up = 1, self._look_up
         with out.scope() as lines:
             for var, which in ((core_of(self.device), 0), (corelet_of(self.device), 1)):
                 out.bind(var, self._own([out.constant(member[which]) for member in self.members]))
@@ -53,7 +53,7 @@ class UnitWriter(ControlWriter):
             self.block(self.launch.body)
             out.where = ""
             out.line(out.generic("dataflow.return", [], "", []))
-        out.variables, out.floor = before, 0
+        out.floor = 0
         region = f"({{\n^bb0({self.me}: index loc({out.alias(out.default)})):\n" + "\n".join(lines) + "\n})"
         out.line(
             f'"dataflow.program_unit"({", ".join(handles)}) {region} : ({", ".join(["index"] * len(handles))}) -> ()'
@@ -226,7 +226,7 @@ class UnitWriter(ControlWriter):
             _SEGMENTS.format(f"1, 1, {len(subscripts[0])}, {len(subscripts[1])}, {len(symbols)}, 0")
         )
         operands = [*subscripts[0], *subscripts[1], *symbols]
-        where = f"loc({out.alias(out.where or out.default)})"
+        where = out.location()
         region = f'({{\n^bb0({out.fresh()}: vector<{lanes}x{element}> {where}):\n"agen.yield"() : () -> () {where}\n}})'
         types = ", ".join([memref, memref, *["index"] * len(operands)])
         out.line(

@@ -14,7 +14,7 @@ from ..elements import lanes_of, stored
 from ..index import ONE, ZERO, Atom, Index, Substitution, constant, highest, variable
 from ..operations import RULES, Form
 from ..program import Literal, Loop, Names, Nest, Signal, Statement, Unit, corelet_of, walk
-from ..values import Buffer, Node, accumulator, node, postorder, select, transform
+from ..values import Buffer, Node, accumulator, map_leaves, node, postorder, select
 from .index_lanes import IndexLanes
 from .lanes import shape_of
 from .registers import LEAST_TEMPORARIES, Effect, SpillArea, Spot, Step, straighten
@@ -147,7 +147,7 @@ class _NestCode:
         if not nest.reductions and inits:  # the reduction had a single step
             self.starts = []
             olds = [self._stored(init, number) for number, init in enumerate(inits)]
-            self.values = transform(self.values, lambda x: olds[x.data] if x.op == "acc" else x)
+            self.values = map_leaves(self.values, lambda x: olds[x.data] if x.op == "acc" else x)
         self.totals = list(self.running)
         for number, combiner in enumerate(self.across or ()):
             steps = (min(shape.width, shape.along.size if shape.along else 1) - 1).bit_length()
@@ -282,7 +282,7 @@ class _Instance:
         return node("get", value.type, (), owner.identities[value]) if value in owner.identities else value
 
     def _graph(self, roots: Sequence[Node]) -> list[Node]:
-        return [self._start(root) for root in transform(roots, self._leaf)]
+        return [self._start(root) for root in map_leaves(roots, self._leaf)]
 
     def sets(self, values: Sequence[Node]) -> list[Effect]:
         return [Effect(value, self.first + number) for number, value in enumerate(self._graph(values))]

@@ -33,6 +33,7 @@ class Scope:
 
     lines: list[str] = field(default_factory=list)
     known: dict[object, str] = field(default_factory=dict)
+    shadowed: dict[Atom, tuple[str, int] | None] = field(default_factory=dict)
 
 
 class Writer:
@@ -50,8 +51,11 @@ class Writer:
     def fresh(self) -> str:
         return f"%v{next(self._numbers)}"
 
+    def location(self, where: str = "") -> str:
+        return f"loc({self.alias(where or self.where or self.default)})"
+
     def line(self, text: str, depth: int = -1, where: str = "") -> None:
-        self.scopes[depth].lines.append(f"{text} loc({self.alias(where or self.where or self.default)})")
+        self.scopes[depth].lines.append(f"{text} {self.location(where)}")
 
     def define(self, text: str, depth: int = -1, where: str = "") -> str:
         name = self.fresh()
@@ -71,11 +75,17 @@ class Writer:
 
     @contextmanager
     def scope(self) -> Iterator[list[str]]:
+        """A region's block. What is bound inside is unbound again after it."""
         self.scopes.append(Scope())
         yield self.scopes[-1].lines
-        self.scopes.pop()
+        for var, outer in self.scopes.pop().shadowed.items():
+            if outer is None:
+                del self.variables[var]
+            else:
+                self.variables[var] = outer
 
     def bind(self, var: Atom, name: str) -> None:
+        self.scopes[-1].shadowed.setdefault(var, self.variables.get(var))
         self.variables[var] = name, len(self.scopes) - 1
 
     def constant(self, value: int) -> str:
@@ -149,6 +159,10 @@ class Writer:
         if not any(each.kind == "lookup" for each in operations_in(atom.index)):
             self.scopes[depth].known[atom] = name
         return name, depth
+
+
+def braced(lines: Sequence[str]) -> str:
+    return "\n".join(["{", *lines, "}"])
 
 
 def _expression(index: Index) -> str:

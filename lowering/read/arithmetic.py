@@ -8,6 +8,7 @@ from typing import Any
 from mlir import ir
 
 from ...dialects import StickwiseError
+from ...normalize.ops import uses
 from ..elements import FLOATS, WIDE, bits_of, limits, value_of, width
 from ..index import Atom, Index, constant, from_terms, operations_in, variable
 from ..operations import PREDICATES, SUPPORTED
@@ -17,16 +18,22 @@ from . import integers
 Scalar = Index | Node
 
 _LEAST, _GREATEST = limits("i32")
-_DEEPEST = 8
+# How deeply index arithmetic may nest before lanes take over: if it varies along a loop, and if not.
+_DEEPEST, _DEEPEST_SCALAR = 8, 40
 _VECTORIZABLE = frozenset(("div", "mod", "min", "max", "mul", "select", "ge"))
 _CASTS = ("extsi", "extui", "trunci", "index_cast", "index_castui")
 _KEEP_THEIR_TYPE = ("cmpi", "select", "andi", "ori", "xori")
+_MODULAR = ("arith.addi", "arith.subi", "arith.muli", "arith.select", "arith.index_cast")
 _LARGEST_HALF = 65504
 
 
 def held_as(element: str) -> str:
     """The type that the vector unit holds a value of this type in."""
     return "i32" if element in WIDE else element
+
+
+def fits(reach: tuple[int, int]) -> bool:
+    return reach[0] >= _LEAST and reach[1] <= _GREATEST
 
 
 def too_wide(op: ir.Operation, element: str) -> StickwiseError:
@@ -48,7 +55,7 @@ def constant_of(attribute: Any, element: str) -> Scalar:
 def as_node(value: Scalar, element: str, op: ir.Operation) -> Node:
     if isinstance(value, Node):
         return value
-    if element in WIDE and (value.low < _LEAST or value.high > _GREATEST):
+    if element in WIDE and not fits((value.low, value.high)):
         raise too_wide(op, element)
     if element in ("i8", "i16") and value.terms:
         return node("trunci", element, (index_node(value, "i32"),))
@@ -84,20 +91,25 @@ def _range(
     return None if value is None else (value.low, value.high)
 
 
+def running_sum(op: ir.Operation, operands: Sequence[Scalar]) -> Node | None:
+    """The op as a 32-bit addition, if it is a 64-bit one to a running value. The caller shows that it fits."""
+    if op.name != "arith.addi" or not any(isinstance(each, Node) and each.op == "acc" for each in operands):
+        return None
+    element = str(op.result.type)
+    args = tuple(as_node(operand, element, op) for operand in operands)
+    return node("addi", "i32", args, None, str(op.location)) if element in WIDE else None
+
+
 def apply(op: ir.Operation, operands: Sequence[Scalar], loops: frozenset[Atom]) -> Scalar:
     """The op's result. `loops` are the variables that may become lanes."""
     name = SUPPORTED[op.name]
     types = [str(operand.type) for operand in op.operands]
     result = str(op.results[0].type)
-    data = (
-        PREDICATES[name].split()[ir.IntegerAttr(op.attributes["predicate"]).value]
-        if name in PREDICATES
-        else None
-    )
+    data: Any = PREDICATES[name].split()[op.attributes["predicate"].value] if name in PREDICATES else None
     indices = [operand for operand in operands if isinstance(operand, Index)]
     if len(indices) == len(operands) and result not in FLOATS:
         value = integers.evaluate(name, indices, types[-1], result, data or "")
-        if value is not None and _is_vectorizable(value, loops):
+        if value is not None and value.depth <= _DEEPEST_SCALAR and _is_vectorizable(value, loops):
             return value
 
     args = tuple(as_node(operand, element, op) for operand, element in zip(operands, types, strict=True))
@@ -128,7 +140,7 @@ def _is_vectorizable(value: Index, loops: frozenset[Atom]) -> bool:
         parts = atom.args
         if atom.kind == "ge":  # the rest becomes a scalar threshold
             parts = (from_terms(term for term in parts[0].terms if not loops.isdisjoint(term[0].variables)),)
-        if atom.kind not in _VECTORIZABLE or any(x.low < _LEAST or x.high > _GREATEST for x in parts):
+        if atom.kind not in _VECTORIZABLE or not all(fits((x.low, x.high)) for x in parts):
             return False
         if atom.depth > _DEEPEST or (atom.kind in ("div", "mod") and atom.data > _GREATEST):
             return False
@@ -140,13 +152,28 @@ def _check_narrowable(op: ir.Operation, name: str, args: tuple[Node, ...], sourc
     if name in ("cmpi", "sitofp") or (name in _CASTS and result not in WIDE):
         return
     if source in FLOATS:
-        fits = source == "f16" and name in ("fptosi", "fptoui")
+        same = source == "f16" and name in ("fptosi", "fptoui")
     elif result in FLOATS:
-        fits = name == "uitofp" and bounds(args[0])[0] >= 0
+        same = name == "uitofp" and bounds(args[0])[0] >= 0
     else:
         operands = [bounds(arg) for arg in args]
         reach = _range(name, operands, source, result)
-        fits = reach is not None and reach[0] >= _LEAST and reach[1] <= _GREATEST
-        fits = fits and not (name.startswith("sh") and operands[1][1] >= 32)
-    if not fits:
+        same = reach is not None and fits(reach) and not (name.startswith("sh") and operands[1][1] >= 32)
+    if not same and not _only_gives_positions(op):
         raise too_wide(op, result if result in WIDE else source)
+
+
+def _only_gives_positions(op: ir.Operation) -> bool:
+    """Whether the op feeds nothing but `tensor.extract`, through ops that are exact modulo 2^32.
+
+    A position that is in range fits 32 bits, whatever the values on the way to it.
+    """
+    pending, seen = [op], {op.result}
+    while pending:
+        if (current := pending.pop()).name not in _MODULAR or str(current.result.type) not in WIDE:
+            return False
+        for user, _ in uses(current.result):
+            if user.name != "tensor.extract" and (len(user.results) != 1 or user.result not in seen):
+                seen.update(user.results)
+                pending.append(user)
+    return True

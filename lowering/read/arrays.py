@@ -44,7 +44,9 @@ class Arrays:
             globals=tuple(
                 replace(port, capacity=_bytes(port, True) or self._span) for port in interface.globals
             ),
-            arguments=tuple(map(self._place, interface.arguments)),
+            arguments=tuple(
+                port if port.kind == "scalar" else self._place(port) for port in interface.arguments
+            ),
             results=tuple(map(self._place, interface.results)),
         )
         self.end = round_up(self.end, self.stick)
@@ -54,8 +56,6 @@ class Arrays:
         self._local_span, self.local_bytes = device.scratchpad_bytes, 0
 
     def _place(self, port: Port) -> Port:
-        if port.kind == "scalar":
-            return port
         capacity = max(_bytes(port, True), self._span if port.kind == "pointer" else 1)
         # Aligned to a stick's count of elements, as `pointer` relies on.
         address = round_up(self.end, self.stick * ITEMSIZE.get(port.element, 8))

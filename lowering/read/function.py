@@ -12,8 +12,8 @@ from mlir import ir
 from ...dialects import Device, Interface, Port, StickwiseError, Work, element_of, ktdp, shape_of
 from ...normalize.ops import DYNAMIC, LAYOUT, block_of, integers, string, structure, uses
 from ..elements import FLOATS, WIDE, limits
-from ..index import ZERO, Atom, Index, clamp, constant, highest, maximum, minimum, total
-from ..program import Access, Function, Names, Output
+from ..index import ZERO, Atom, Index, clamp, constant, equal, highest, maximum, minimum, total
+from ..program import Access, Function, If, Names, Output
 from ..schedule.staging import stage, window_of
 from ..values import Indices, Node, const, index_node, node, read, select
 from . import control, inter_tile
@@ -25,6 +25,10 @@ from .tensors import Builder, Hint, Patch, Storage, Tensor, coordinates_of, hint
 
 # Scalar expressions get a variable when they nest deeper, so that nothing recurses far.
 _DEEPEST = 16
+# Likewise a tensor goes to memory when maps composed with maps nest its indices deeper than this.
+_DEEPEST_ACCESS = 8
+# A run-time extent that may be larger than this is taken to have no bound.
+_LARGEST_BOUND = 1 << 24
 
 
 class View(NamedTuple):
@@ -70,8 +74,14 @@ class Reader:
         arguments = zip(block.arguments, interface.arguments, strict=True)
         results = self.block(block, [self._argument(value, port, scalars) for value, port in arguments])
         end = block.operations[-1].operation
-        for port, result, value in zip(interface.results, results, end.operands, strict=True):
-            self._result(port, result, value, end)
+        returning = self.build.block()
+        with self.build.inside(returning):
+            for port, result, value in zip(interface.results, results, end.operands, strict=True):
+                self._result(port, result, value, end)
+        # What a kernel returns is what its first program does.
+        self.build.out += (
+            [If(equal(self.program, 0), returning, [])] if self.program.terms and returning else returning
+        )
         interface = replace(interface, work=Work(self.arrays.logical_bytes, round(self.generics.ops)))
         body, names = self.build.out, self.build.names
         return Function(
@@ -130,9 +140,10 @@ class Reader:
         """Puts a formula in memory if its users would otherwise compute it more than once."""
         if isinstance(value, Index) and value.depth > _DEEPEST:
             return self.build.names.bind(value, self.build.out, value.low, value.high)
-        if not isinstance(value, Tensor) or value.value is None or not value.value.args:
+        if not isinstance(value, Tensor) or value.value is None:
             return value
-        if self.fuse and value.weight <= HEAVY:
+        shallow = value.value.depth <= _DEEPEST_ACCESS
+        if (self.fuse or not value.weight) and value.weight <= HEAVY and shallow:
             if value.weight <= LIGHT or not value.value.reads:
                 return value
             users = [user for user, _ in uses(result)]
@@ -164,7 +175,7 @@ class Reader:
         sizes = tuple(
             max(min(highest(extent), limit), 0) for extent, limit in zip(extents, limits, strict=True)
         )
-        if any(size >= UNKNOWN_SIZE - 1 for size in sizes):
+        if any(extent.terms and size > _LARGEST_BOUND for extent, size in zip(extents, sizes, strict=True)):
             raise unbound_size(op)
         return sizes
 

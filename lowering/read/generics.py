@@ -10,13 +10,14 @@ from mlir import ir
 
 from ...dialects import StickwiseError, evaluate
 from ...normalize.ops import LAYOUT, block_of, is_used, string
+from ..combiners import combiner_of
 from ..elements import ITEMSIZE
 from ..index import ONE, Atom, Index, Substitution, clamp, constant, in_order, index_of, recombined
 from ..operations import cycles_of
 from ..program import Loop, Output, axis, repeat
 from ..values import Indices, Node, accumulator, lookup, postorder, replace_nodes, substitute
-from .arithmetic import Scalar, apply, as_node, constant_of
-from .tensors import Builder, Tensor, hint_of
+from .arithmetic import Scalar, apply, as_node, bounds, constant_of, fits, running_sum, too_wide
+from .tensors import Builder, Hint, Tensor, hint_of
 
 # A formula up to this weight is computed again wherever it is used.
 LIGHT = 2
@@ -38,14 +39,11 @@ class Generics:
     def read(self, op: ir.Operation, operands: Sequence[Tensor]) -> list[Tensor]:
         where, count = str(op.location), len(operands) - len(op.results)
         outs = list(operands[count:])
-        outs[0] = replace(outs[0], hint=hint_of(string(op, LAYOUT), outs[0].sizes))
-        outs[1:] = [
-            replace(out, hint=outs[0].hint) if out.sizes == outs[0].sizes else out for out in outs[1:]
-        ]
         loops = self._loops(op, operands)
         if any(loop.extent.high <= 0 for loop in loops):
             return outs
         maps = self._coordinates(op, loops)
+        outs = _with_hints(outs, maps[count:], string(op, LAYOUT))
         written = [_written(coordinates, out) for coordinates, out in zip(maps[count:], outs, strict=True)]
         regular = written[0] is not None and all(each == written[0] for each in written)
         loops = [
@@ -68,7 +66,11 @@ class Generics:
                 ):
                     operand = self.build.copy(operand, where)
                 arguments[argument] = _scalar(operand.at(maps[number]))
-        values = self._body(op, loops, arguments)
+        values, sums = self._body(op, loops, arguments)
+        steps = prod(loop.size for loop in loops if loop.reduction) if regular else None
+        reach = (
+            _running_bounds(values, [out.at(out.coordinates) for out in outs], steps, sums) if running else []
+        )
 
         if not regular:
             return self._one_by_one(loops, outs, maps[count:], values, where)
@@ -81,6 +83,8 @@ class Generics:
             for storage, (out, coordinates, value) in zip(storages, results, strict=True)
         ]
         self.build.nest(loops, outputs, where)
+        for storage, known in zip(storages, reach, strict=True):
+            storage.buffer.bounds = known
         return [out.within(storage) for out, storage in zip(outs, storages, strict=True)]
 
     def _loops(self, op: ir.Operation, operands: Sequence[Tensor]) -> list[Loop]:
@@ -108,7 +112,11 @@ class Generics:
             self._maps[key] = [affine(each, positions) for each in _maps_of(key[0])]
         return self._maps[key]
 
-    def _body(self, op: ir.Operation, loops: Sequence[Loop], values: dict[ir.Value, Scalar]) -> list[Node]:
+    def _body(
+        self, op: ir.Operation, loops: Sequence[Loop], values: dict[ir.Value, Scalar]
+    ) -> tuple[list[Node], dict[Node, ir.Operation]]:
+        """What the body yields, and its 64-bit additions to a running value, which are yet to be checked."""
+
         def value_of(value: ir.Value) -> Scalar:
             found = values.get(value) or self.known[value]
             assert isinstance(found, Tensor | Index | Node)
@@ -116,6 +124,7 @@ class Generics:
 
         variables = frozenset(loop.var for loop in loops)
         made: list[Node] = []
+        sums: dict[Node, ir.Operation] = {}
         *inner, end = (each.operation for each in block_of(op).operations)
         for each in inner:
             result: Scalar
@@ -132,12 +141,15 @@ class Generics:
                 )
             else:
                 operands = [value_of(operand) for operand in each.operands]
-                result = apply(each, operands, variables)
+                if total := running_sum(each, operands):
+                    result, sums[total] = total, each
+                else:
+                    result = apply(each, operands, variables)
                 if isinstance(result, Node) and result.args and result not in operands:
                     made.append(result)
             values[each.result] = result
         self._count(made, loops)
-        return [as_node(value_of(operand), str(operand.type), op) for operand in end.operands]
+        return [as_node(value_of(operand), str(operand.type), op) for operand in end.operands], sums
 
     def _element(
         self, op: ir.Operation, tensor: Tensor, positions: Sequence[Scalar], loops: frozenset[Atom]
@@ -220,6 +232,53 @@ def _scalar(value: Node) -> Scalar:
         index: Index = value.data
         return index
     return constant(value.data) if value.op == "const" and value.type == "i1" else value
+
+
+def _running_bounds(
+    values: Sequence[Node], inits: Sequence[Node], steps: int | None, sums: dict[Node, ir.Operation]
+) -> list[tuple[int, int] | None]:
+    """Bounds on a reduction's integer results. Refuses a 64-bit sum that they do not show to fit."""
+    found: list[tuple[int, int] | None] = []
+    unchecked = dict(sums)
+    for number, (value, init) in enumerate(zip(values, inits, strict=True)):
+        reach, combiner = None, combiner_of(value, number)
+        if value.type == "i32" and steps is not None and combiner and combiner.op.op == "addi":
+            (low, high), (least, most) = bounds(init), bounds(combiner.term)
+            reach = low + steps * min(least, 0), high + steps * max(most, 0)
+            if fits(reach):
+                unchecked.pop(combiner.op, None)
+        elif value.type == "i32":
+            ends = [
+                end for each in (init, *_choices(value, accumulator(number, "i32"))) for end in bounds(each)
+            ]
+            reach = min(ends), max(ends)
+        found.append(reach if reach and fits(reach) else None)
+    for op in unchecked.values():
+        raise too_wide(op, str(op.result.type))
+    return found
+
+
+def _choices(value: Node, running: Node) -> list[Node]:
+    """The values, other than the running one, among which selects, minima and maxima choose."""
+    found, pending = {value: None}, [value]
+    while pending:
+        if (current := pending.pop()).op in ("select", "minsi", "maxsi"):
+            pending += [arg for arg in current.args[-2:] if arg not in found]
+            found |= dict.fromkeys(current.args[-2:])
+    return [each for each in found if each.op not in ("select", "minsi", "maxsi") and each is not running]
+
+
+def _with_hints(outs: Sequence[Tensor], maps: Sequence[Indices], layout: str | None) -> list[Tensor]:
+    """The layout is the first result's. A later one has its stick and lanes on the same loops."""
+    first = hint_of(layout, outs[0].sizes)
+    hinted = [replace(outs[0], hint=first)]
+    for out, own in zip(outs[1:], maps[1:], strict=True):
+        loops = [maps[0][dim] for dim in first.pair or ()]
+        follows = loops and all(loop.terms and loop in own for loop in loops)
+        hinted.append(
+            replace(out, hint=Hint((own.index(loops[0]), own.index(loops[1])) if follows else None))
+        )
+    return hinted
 
 
 def _written(coordinates: Indices, out: Tensor) -> frozenset[Atom] | None:

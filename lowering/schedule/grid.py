@@ -8,7 +8,7 @@ from math import gcd, prod
 
 from ...indexing import STICK_BYTES
 from ..elements import lanes_of
-from ..index import ONE, ZERO, Atom, Index, constant, from_terms, highest, minimum
+from ..index import ONE, ZERO, Atom, Index, from_terms, highest, minimum
 from ..program import (
     Access,
     Assign,
@@ -16,19 +16,16 @@ from ..program import (
     For,
     Function,
     If,
-    Loop,
     Names,
     Nest,
-    Output,
     Statement,
-    axis,
     blocks_of,
+    copying,
     dealt,
     repeat,
     rewrite,
     walk,
 )
-from ..values import read
 from .staging import place, stage, window_of
 from .tile_plan import Limits
 
@@ -81,7 +78,7 @@ def _spread(function: Function, arrays: int) -> tuple[Nest, Nest] | None:
     spread.sparse = spread.shared = True
     place(spread, ZERO)
 
-    def redirect(statement: Statement) -> list[Statement]:
+    def to_spread(statement: Statement) -> list[Statement]:
         if isinstance(statement, Nest) and any(
             statement.outputs[0].buffer is store.buffer for store, _ in stores
         ):
@@ -90,13 +87,8 @@ def _spread(function: Function, arrays: int) -> tuple[Nest, Nest] | None:
             ]
         return [statement]
 
-    rewrite(function.body, redirect)
-    loops = tuple(Loop(axis(dim, size), constant(size)) for dim, size in enumerate(dense.shape))
-    spot, moving = tuple(loop.var.index for loop in loops), tuple(loop for loop in loops if loop.size > 1)
-    return (
-        Nest(moving, (Output(spread, spot, read(dense, spot)),), ""),
-        Nest(moving, (Output(dense, spot, read(spread, spot)),), "", in_place=True),
-    )
+    rewrite(function.body, to_spread)
+    return copying(dense, spread), copying(spread, dense, in_place=True)
 
 
 def _arrays(access: Access) -> int:

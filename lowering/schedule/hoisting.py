@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from math import prod
 
 from ..emit.lanes import linear_width
 from ..program import (
-    For,
     Names,
     Nest,
     Output,
-    Statement,
-    Transfer,
-    buffers_of,
-    defined_in,
-    rewrite,
-    variables_of,
-    walk,
 )
 from ..values import Node, postorder, read, replace_nodes
 from ..widths import lanes_of_nest
@@ -61,34 +52,3 @@ def hoist_values(nest: Nest, names: Names, room: int) -> list[Nest]:
             (out.value for out in nest.outputs), lambda value: value not in replacements and stays(value)
         )
     return [*hoisted, nest.with_roots(replace_nodes(nest.roots, replacements)) if replacements else nest]
-
-
-def hoist_loads(body: list[Statement]) -> None:
-    """Loads once, before a loop, what every trip of it would load."""
-    writes = [buffer for each in walk(body) for buffer in buffers_of(each)[1]]
-    writers = Counter(writes)
-    arrays = 0
-    for buffer in writers:
-        arrays |= buffer.placement.arrays if buffer.placement else 0
-
-    def never_changes(load: Transfer) -> bool:
-        assert load.far.placement
-        return writers[load.near] == 1 and not writers[load.far] and not load.far.placement.arrays & arrays
-
-    def hoist(loop: Statement) -> list[Statement]:
-        if not isinstance(loop, For):
-            return [loop]
-        changing = defined_in([loop])
-        moved: list[Statement] = [
-            each
-            for each in loop.body
-            if isinstance(each, Transfer)
-            and each.inward
-            and never_changes(each)
-            # Before a loop that may not run, only a constant address is sure to be one that was meant.
-            and (changing.isdisjoint(variables_of(each)) if loop.runs else not variables_of(each))
-        ]
-        loop.body[:] = [each for each in loop.body if each not in moved]
-        return [*moved, loop]
-
-    rewrite(body, hoist)

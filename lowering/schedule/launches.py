@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from math import inf
 
-from ..elements import limits as type_limits
-from ..index import ZERO, Atom, constant, in_order
+from ..index import ZERO, Atom
 from ..program import (
     Assign,
     Barrier,
@@ -19,29 +19,32 @@ from ..program import (
     Launch,
     Literal,
     Nest,
-    Output,
     Refusal,
     Statement,
+    While,
     blocks_of,
     buffers_of,
+    copying,
     core_of,
-    defined_in,
     free_in,
+    redirect,
     rewrite,
     variables_of,
     walk,
 )
-from ..values import Buffer, index_node
+from ..values import Buffer
 from . import fusion, grid
 from .allocation import DoesNotFitError
 from .groups import Group
+from .scalars import pass_scalars
 from .staging import place, stage, window_of
-from .tile_plan import Limits, Plan, plan
+from .tile_plan import Limits, Plan, divided_loop, plan
 from .tiles import tile
 
 # A loop in a function on tensors runs on the host, over all cores, if a nest in it is at least this large.
 _WORTH_ALL_CORES = 1 << 16
-_WORD = 1 << 31
+# A nest below this size takes one core less time than a launch of its own would.
+_WORTH_A_LAUNCH = 1 << 14
 
 
 @dataclass
@@ -60,13 +63,8 @@ class Launcher:
     """`resident` is the size in bytes up to which a buffer of one program stays in the scratchpad."""
 
     def __init__(self, function: Function, limits: Limits, resident: int, fuse: bool) -> None:
-        self.function, self.names, self.limits, self.resident, self.fuse = (
-            function,
-            function.names,
-            limits,
-            resident,
-            fuse,
-        )
+        self.function, self.names, self.limits = function, function.names, limits
+        self.resident, self.fuse = resident, fuse
         self.on_host: set[Atom] = set(function.symbols)
         self.assignments = Counter(each.var for each in walk(function.body) if isinstance(each, Assign))
         self.parts: list[_Part] = []
@@ -81,10 +79,13 @@ class Launcher:
         else:
             sizes, before, after = grid.share_cores(function, self.limits)
             host = [*self._grouped(before), *self._cut(function.body), *self._grouped(after)]
-        self._pass_scalars()
+        known = self.on_host | set(function.ids)
+        needs = [free_in(part.statements) - known for part in self.parts]
+        pass_scalars([part.launch.body for part in self.parts], needs, self.names)
         users = self._place_buffers()
         for part in self.parts:
             launch = part.launch
+            self._bring_near(launch.body)
             rewrite(launch.body, self._staged)
             if part.group is not None:
                 local = {b for b in part.group.written if users[b] == 1 and not b.external}
@@ -113,9 +114,7 @@ class Launcher:
             nests.clear()
 
         for statement in statements:
-            uniform = (
-                self.on_host >= variables_of(statement) if isinstance(statement, Assign | For | If) else False
-            )
+            uniform = isinstance(statement, Assign | For | If) and self.on_host >= variables_of(statement)
             if isinstance(statement, Assign) and uniform and self.assignments[statement.var] == 1:
                 self.on_host.add(statement.var)
                 host.append(statement)
@@ -128,20 +127,22 @@ class Launcher:
                 for block in blocks_of(statement):
                     block[:] = self._cut(block)
                 host.append(statement)
-            elif isinstance(statement, Nest) and self.function.grid is None and not _ends_in_literal(serial):
+            elif isinstance(statement, Nest) and self._is_for_all_cores(statement, [] if nests else serial):
                 nests.append(statement)
             else:
-                for barrier in (each for each in walk([statement]) if isinstance(each, Barrier)):
-                    raise Refusal(
-                        "ktdp.inter_tile_produce: cores exchange data only between launches, so the loops and "
-                        "branches around it must depend on nothing but the kernel's scalar arguments",
-                        barrier.where,
-                    )
-                if nests:
+                _refuse_barriers(statement)
+                if not all(map(_is_small, nests)):
                     flush()
-                serial.append(statement)
+                serial += [*nests, statement]
+                nests.clear()
         flush()
         return host
+
+    def _is_for_all_cores(self, nest: Nest, serial: Sequence[Statement]) -> bool:
+        """`serial` are the statements just before it that one core will run anyway."""
+        if self.function.grid is not None:
+            return False
+        return not serial or not (isinstance(serial[-1], Literal) or _is_small(nest))
 
     def _needs_all_cores(self, statement: Statement) -> bool:
         if self.function.grid is not None:
@@ -170,34 +171,6 @@ class Launcher:
             for each in fusion.fuse(half, self.limits):
                 yield from self._fitting(each)
 
-    def _pass_scalars(self) -> None:
-        """Takes each variable that one launch leaves to another through device memory."""
-        needs = [free_in(part.statements) - self.on_host - set(self.function.ids) for part in self.parts]
-        crossing: set[Atom] = set().union(*needs)
-        cells = {var: self.names.buffer("i32", [2]) for var in in_order(crossing)}
-        for part, needed in zip(self.parts, needs, strict=True):
-            body = part.launch.body
-            changed = defined_in(body) & crossing
-            always = {each.var for each in body if isinstance(each, Assign | Fetch)}
-            body[:0] = [
-                each
-                for var in in_order(needed | (changed - always))
-                for each in self._restore(var, cells[var])
-            ]
-            body += [each for var in in_order(changed) for each in self._save(var, cells[var])]
-
-    def _save(self, var: Atom, cell: Buffer) -> Iterator[Statement]:
-        now = self.names.variable(var.low, var.high)
-        yield Assign(now, var.index)
-        words = now.index % _WORD, now.index // _WORD
-        for number, word in enumerate(words):
-            yield Nest((), (Output(cell, (constant(number),), index_node(word, "i32")),), "", in_place=True)
-
-    def _restore(self, var: Atom, cell: Buffer) -> Iterator[Statement]:
-        words = [self.names.variable(*type_limits("i32")) for _ in range(2)]
-        yield from (Fetch(word, cell, (constant(number),), "") for number, word in enumerate(words))
-        yield Assign(var, words[0].index + words[1].index * _WORD)
-
     def _place_buffers(self) -> Counter[Buffer]:
         """Moves to device memory what several launches use or is too large. Counts each buffer's launches."""
         users: Counter[Buffer] = Counter()
@@ -216,6 +189,18 @@ class Launcher:
             elif buffer.bytes > self.resident:
                 place(buffer, self.core if kernel else ZERO)
         return users
+
+    def _bring_near(self, body: list[Statement]) -> None:
+        """Gives the small far buffers that a launch updates in a loop a near copy for as long as it runs."""
+        looped = walk(each for each in body if isinstance(each, For | While))
+        updated = dict.fromkeys(b for each in looped if isinstance(each, Nest) for b in buffers_of(each)[1])
+        near = {
+            far: self.names.buffer(far.element, far.shape)
+            for far in updated
+            if far.reserved and not far.shared and 4 * far.bytes <= self.resident
+        }
+        redirect(body, near, lambda buffer, indices: (near.get(buffer, buffer), indices))
+        body[:] = [*starmap(copying, near.items()), *body, *(copying(b, a) for a, b in near.items())]
 
     def _staged(self, statement: Statement) -> list[Statement]:
         """One core's statement, with what it needs from device memory brought near."""
@@ -236,5 +221,15 @@ class Launcher:
         raise DoesNotFitError
 
 
-def _ends_in_literal(statements: Sequence[Statement]) -> bool:
-    return bool(statements) and isinstance(statements[-1], Literal)
+def _is_small(nest: Nest) -> bool:
+    return nest.volume < _WORTH_A_LAUNCH and divided_loop(nest) is None
+
+
+def _refuse_barriers(statement: Statement) -> None:
+    for each in walk([statement]):
+        if isinstance(each, Barrier):
+            raise Refusal(
+                "ktdp.inter_tile_produce: cores exchange data only between launches, so the loops and "
+                "branches around it must depend on nothing but the kernel's scalar arguments",
+                each.where,
+            )

@@ -168,28 +168,34 @@ class Staged:
                 )
                 ranges.append((var, *ends))
         first, residue = self._row(inside)
-        count, stick = (
-            ceil_div(residue + self.length, lanes),
-            variable("s", 0, self.buffer.shape[-1] // lanes - 1),
-        )
-        if not clip:
-            ranges.append((stick, ZERO, count))
-        elif placement.stick_stride is not None:
-            ranges.append(
-                (stick, *_clipped(window.origin[-1] // lanes, count, -(-self.far.shape[-1] // lanes)))
-            )
-        else:
-            last = sum(
-                (s * (n - 1) for s, n in zip(placement.strides, self.far.shape, strict=True)),
-                placement.offset,
-            )
-            base = placement.offset // lanes
-            ranges.append((stick, *_clipped(first // lanes - base, count, last // lanes + 1 - base)))
+        count = ceil_div(residue + self.length, lanes)
+        stick = variable("s", 0, self.buffer.shape[-1] // lanes - 1)
+        ranges.append((stick, *(self._sticks_inside(first, count) if clip else (ZERO, count))))
         far_at = first + stick.index * (placement.stick_stride or lanes)
         rows = [index for dim, index in enumerate(inside) if dim not in self.rows.run]
         near_at = self.buffer.flat([*rows, stick.index * lanes])
         kept = [each for each in ranges if each[1:] != (ZERO, ONE) or each[0].high > 0]
         return Transfer(inward, self.far, far_at, self.buffer, near_at, kept, self.where)
+
+    def _sticks_inside(self, first: Index, count: Index) -> tuple[Index, Index]:
+        """Which of a row's sticks, of which the first is at `first`, belong to the buffer."""
+        window, placement, shape, lanes = self.window, self.placement, self.far.shape, self.lanes
+        if self.rows.run == (len(shape) - 1,) and has_stick_rows(self.far):
+            return _clipped(window.origin[-1] // lanes, count, -(-shape[-1] // lanes))
+        ends = [(_clipped(window.origin[d], window.extents[d], shape[d]), d) for d in self.rows.run]
+        if all(pair == (ZERO, window.extents[dim]) for pair, dim in ends):
+            return ZERO, count
+        last = total(zip(placement.strides, (size - 1 for size in shape), strict=True)) + placement.offset
+        base = placement.offset // lanes
+        return _clipped(first // lanes - base, count, last // lanes + 1 - base)
+
+
+def has_stick_rows(buffer: Buffer) -> bool:
+    """Whether the last dim runs along the lanes, and each of its rows starts a stick."""
+    assert buffer.placement
+    strides, lanes = buffer.placement.strides, lanes_of(buffer.element)
+    starts = (*strides[:-1], buffer.placement.offset)
+    return strides[-1:] == (ONE,) and all(each.divisor % lanes == 0 for each in starts)
 
 
 def _clipped(origin: Index, extent: Index, size: Index | int | None) -> tuple[Index, Index]:

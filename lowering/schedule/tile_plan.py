@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...dialects import Device
 from ..combiners import combiners_of
 from ..elements import lanes_of
-from ..index import ZERO, Atom, Index
+from ..index import ONE, ZERO, Atom, Index
 from ..program import Nest, reads_of
 from ..values import Buffer, Indices, Placement, postorder
 from ..widths import cycles_of_nest, lanes_of_nest
@@ -41,9 +41,9 @@ def plan(group: Group, local: Collection[Buffer], limits: Limits, owned: bool = 
     """
     best = None
     for chunk_all in (False, True):
-        problem, chunks = _problem(group, local, limits, owned, chunk_all)
-        cycles, tiles = search(problem)
-        sizes = tuple({var: tiles[knob] for var, knob in each.items()} for each in chunks)
+        stated = _ProblemBuilder(group, local, limits, owned, chunk_all)
+        cycles, tiles = search(problem := stated.problem())
+        sizes = tuple({var: tiles[knob] for var, knob in each.items()} for each in stated.chunks)
         divided = None if problem.divided == NO_KNOB else problem.divided
         best = Plan(cycles, group, problem.cores, divided, tiles[: problem.axes], sizes)
         if cycles < inf or not any(nest.reductions for nest in group.nests):
@@ -73,64 +73,67 @@ def divided_loop(nest: Nest) -> Atom | None:
     return None
 
 
-def _problem(
-    group: Group, local: Collection[Buffer], limits: Limits, owned: bool, chunk_all: bool
-) -> tuple[Problem, list[dict[Atom, int]]]:
-    sizes = group.sizes
-    least = [1] * len(sizes)
-    after: list[tuple[int, ...]] = [()] * len(sizes)
-    axes, divided = len(sizes), NO_KNOB
-    works, chunks = [], []
-    uses: dict[object, Use] = {}
-    made = set(group.written)
-    for nest, members in group.members:
-        knobs = {loop.var: NO_KNOB for loop in nest.loops} | {var: axis for axis, var in enumerate(members)}
-        if divided == NO_KNOB and limits.cores > 1 and (core := divided_loop(nest)):
-            divided = knobs[core]
+class _ProblemBuilder:
+    def __init__(
+        self, group: Group, local: Collection[Buffer], limits: Limits, owned: bool, chunk_all: bool
+    ) -> None:
+        self.local, self.limits, self.owned = local, limits, owned
+        self.made = set(group.written)
+        self.knobs = [Knob(size, 1) for size in group.sizes]
+        self.axes, self.divided = len(self.knobs), NO_KNOB
+        self.works: list[Work] = []
+        self.uses: dict[object, Use] = {}
+        self.chunks: list[dict[Atom, int]] = []  # for each member, the knobs of its reductions
+        for nest, axes in group.members:
+            self._add_nest(nest, axes, chunk_all)
+
+    def problem(self) -> Problem:
+        device, cores, budget = self.limits
+        if any(work.contracts for work in self.works):
+            budget //= 2  # leaves room for widened or rearranged operands
+        knobs, works, uses = tuple(self.knobs), tuple(self.works), tuple(self.uses.values())
+        return Problem(
+            knobs, self.axes, self.divided, works, uses, cores if self.owned else 1, budget, device
+        )
+
+    def _add_nest(self, nest: Nest, axes: tuple[Atom, ...], chunk_all: bool) -> None:
         is_contraction = contracts(nest)
         cut = nest.reductions if chunk_all or is_contraction else []
-        own = {loop.var: len(sizes) + number for number, loop in enumerate(cut)}
-        ordered = combiners_of(nest) is None
-        for number, loop in enumerate(cut):
-            sizes.append(loop.size)
-            least.append(1)
-            after.append(tuple(own.values())[number + 1 :] if ordered else ())
-        knobs |= own
-        chunks.append(own)
-        loops = tuple((knobs[loop.var], loop.size, loop.reduction) for loop in nest.loops)
-        works.append(Work(loops, cycles_of_nest(nest), lanes_of_nest(nest), is_contraction))
+        own = {loop.var: len(self.knobs) + number for number, loop in enumerate(cut)}
+        inner = tuple(own.values()) if combiners_of(nest) is None else ()
+        self.knobs += [Knob(loop.size, 1, inner[number + 1 :]) for number, loop in enumerate(cut)]
+        self.chunks.append(own)
 
-        accesses = [(out.buffer, out.indices, True) for out in nest.outputs]
-        accesses += [(b, indices, False) for b, indices in reads_of(nest) if nest.in_place or b not in made]
-        for buffer, indices, written in accesses:
-            if not buffer.far:
-                continue
-            placement = None if buffer in local else buffer.placement
-            if placement and owned:
-                for dim, index in enumerate(indices):
-                    for var, _ in index.terms:
-                        if (knob := knobs.get(var, NO_KNOB)) != NO_KNOB and not after[knob]:
-                            step = _granule(buffer, placement, dim, index, written and limits.cores > 1)
-                            least[knob] = max(least[knob], step or sizes[knob])
-            used = tuple(
-                (var, knob) for var, knob in knobs.items() if any(var in i.variables for i in indices)
-            )
-            aligned = owned and placement is not None and _is_aligned(buffer, placement, indices, knobs)
-            shape = placement and Placement(placement.strides, ZERO, placement.stick_stride)
-            use = Use(indices, used, shape, lanes_of(buffer.element), aligned, written, tuple(own.values()))
-            key = buffer, written, tuple(_pattern(index, knobs) for index in indices)
-            uses[key] = max(
-                uses.get(key, use), use, key=lambda each: prod(i.high - i.low + 1 for i in each.indices)
-            )
-    cores = limits.cores if owned else 1
-    knob_list = tuple(map(Knob, sizes, least, after))
-    budget = limits.budget // (
-        2 if any(work.contracts for work in works) else 1
-    )  # room for converted operands
-    problem = Problem(
-        knob_list, axes, divided, tuple(works), tuple(uses.values()), cores, budget, limits.device
-    )
-    return problem, chunks
+        knobs = {loop.var: NO_KNOB for loop in nest.loops} | {var: n for n, var in enumerate(axes)} | own
+        if self.divided == NO_KNOB and self.limits.cores > 1 and (var := divided_loop(nest)) in axes:
+            self.divided = axes.index(var)
+        loops = tuple((knobs[loop.var], loop.size, loop.reduction) for loop in nest.loops)
+        self.works.append(Work(loops, cycles_of_nest(nest), lanes_of_nest(nest), is_contraction))
+        for out in nest.outputs:
+            self._add_use(out.buffer, out.indices, knobs, written=True)
+        for buffer, indices in reads_of(nest):
+            if nest.in_place or buffer not in self.made:
+                self._add_use(buffer, indices, knobs, written=False)
+
+    def _add_use(self, buffer: Buffer, indices: Indices, knobs: dict[Atom, int], written: bool) -> None:
+        if not buffer.far:
+            return
+        placement = None if buffer in self.local else buffer.placement
+        used = tuple((var, knob) for var, knob in knobs.items() if any(var in i.variables for i in indices))
+        for var, number in used if placement and self.owned else ():
+            if number != NO_KNOB and not (knob := self.knobs[number]).after:
+                step = _granule(buffer, indices, var, knobs, written and self.limits.cores > 1)
+                self.knobs[number] = knob._replace(least=max(knob.least, step or knob.size))
+        aligned = self.owned and placement is not None and _is_aligned(buffer, placement, indices, knobs)
+        strides = placement and Placement(placement.strides, ZERO, placement.stick_stride)
+        chunks = tuple(self.chunks[-1].values())
+        use = Use(indices, used, strides, lanes_of(buffer.element), aligned, written, chunks)
+        key = buffer, written, tuple(_pattern(index, knobs) for index in indices)
+        self.uses[key] = max(self.uses.get(key, use), use, key=_reach)
+
+
+def _reach(use: Use) -> int:
+    return prod(index.high - index.low + 1 for index in use.indices)
 
 
 def _pattern(index: Index, knobs: dict[Atom, int]) -> object:
@@ -142,25 +145,28 @@ def _pattern(index: Index, knobs: dict[Atom, int]) -> object:
     )
 
 
-def _granule(buffer: Buffer, placement: Placement, dim: int, index: Index, exclusive: bool) -> int | None:
-    """The least tile along a dim that cuts no stick in two.
+def _granule(
+    buffer: Buffer, indices: Indices, var: Atom, loops: Collection[Atom], exclusive: bool
+) -> int | None:
+    """The least tile along a loop that cuts no stick in two.
 
-    If the tile must be `exclusive` owner of its sticks and no tile is, this is None.
+    If a tile must be the `exclusive` owner of its sticks and only the whole loop is, this is None.
     """
-    lanes, stride = lanes_of(buffer.element), placement.strides[dim]
-    step = lanes // gcd(lanes, stride.divisor)
+    placement, lanes = buffer.placement, lanes_of(buffer.element)
+    assert placement
+    dims = [dim for dim, index in enumerate(indices) if var in index.variables]
     if not exclusive:
-        return step if stride.value == 1 else 1
+        return lanes if any(placement.strides[dim] is ONE and indices[dim].factor(var) for dim in dims) else 1
+    stride, start = placement.strides[dims[0]], indices[dims[0]] - var.index
+    step = lanes // gcd(lanes, stride.divisor)
     outer = [
         each
-        for other, each in enumerate(placement.strides)
-        if other != dim and buffer.shape[other] > 1 and (each.value is None or each.const >= stride.low)
+        for dim, each in enumerate(placement.strides)
+        if dim != dims[0] and buffer.shape[dim] > 1 and (each.value is None or each.const >= stride.low)
     ]
-    if any(each.divisor % lanes for each in (placement.offset, *outer)):
-        return None
-    moving = [(var, factor) for var, factor in index.terms if var.kind == "var" and var.data.startswith("i")]
-    start = index - moving[0][0].index if len(moving) == 1 and moving[0][1] == 1 else None
-    return step if start is not None and start.divisor % step == 0 else None
+    rows_start_sticks = all(each.divisor % lanes == 0 for each in (placement.offset, *outer))
+    is_plain = len(dims) == 1 and start.variables.isdisjoint(loops) and start.divisor % step == 0
+    return step if rows_start_sticks and is_plain else None
 
 
 def _is_aligned(buffer: Buffer, placement: Placement, indices: Indices, knobs: dict[Atom, int]) -> bool:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from math import prod
 
 from ..elements import lanes_of
-from ..index import ZERO, Atom, Index, ceil_div, clamp, map_atoms
+from ..index import ZERO, Atom, Index, ceil_div, clamp
 from ..program import Assign, Fetch, Loop, Names, Nest, Output, Statement, dealt, repeat
-from ..values import Buffer, Indices, Node, indices_in, lookup, read, transform
-from .staging import Staged, Window, stage, window_of
+from ..values import Buffer, Indices, map_accesses, read
+from .staging import Staged, Window, has_stick_rows, stage, window_of
 from .tile_plan import Plan
 
 
@@ -92,26 +93,16 @@ class _Tile:
     def _place(self, nest: Nest) -> None:
         variables = frozenset(loop.var for loop in nest.loops)
 
-        def near_lookup(atom: Atom) -> Index | None:
-            if atom.kind != "lookup":
-                return None
-            buffer, indices = self._read(atom.data, atom.args, nest)
-            if not variables.isdisjoint(atom.variables):
-                return lookup(buffer, indices)
+        def settle(found: Atom) -> Index:
+            if not variables.isdisjoint(found.variables):
+                return found.index
             # One position serves the whole tile, so it may steer a transfer.
-            var = self.names.variable(atom.low, atom.high)
-            self.blocks[-1].append(Fetch(var, buffer, indices, nest.where))
+            var = self.names.variable(found.low, found.high)
+            self.blocks[-1].append(Fetch(var, found.data, found.args, nest.where))
             self.chunk_numbers |= {var}
             return var.index
 
-        def near_read(leaf: Node) -> Node:
-            if leaf.op != "read":
-                return leaf
-            return read(
-                *self._read(leaf.data[0], tuple(map_atoms(i, near_lookup) for i in indices_in(leaf)), nest)
-            )
-
-        placed = nest.with_roots(transform(nest.roots, near_read, lambda each: each.reads))
+        placed = nest.with_roots(map_accesses(nest.roots, partial(self._read, nest=nest), settle))
         outputs = tuple(Output(*self._write(out, nest), out.value, out.init) for out in placed.outputs)
         self.blocks[-1].append(replace(placed, outputs=outputs))
 
@@ -163,11 +154,8 @@ def _loops_of(indices: Indices, loops: Sequence[Loop]) -> list[Loop]:
 
 def _to_whole_sticks(buffer: Buffer, window: Window) -> Window:
     """Widens a window to the sticks that are moved anyway, so that more reads can share it."""
-    assert buffer.placement
-    lanes, strides = lanes_of(buffer.element), buffer.placement.strides
-    if not strides or strides[-1].value != 1:
-        return window
-    if any(each.divisor % lanes for each in (*strides[:-1], buffer.placement.offset, window.origin[-1])):
+    lanes = lanes_of(buffer.element)
+    if not has_stick_rows(buffer) or window.origin[-1].divisor % lanes:
         return window
     extent, size = ceil_div(window.extents[-1], lanes) * lanes, -(-window.sizes[-1] // lanes) * lanes
     return window._replace(extents=(*window.extents[:-1], extent), sizes=(*window.sizes[:-1], size))
