@@ -20,9 +20,8 @@ from .ports import as_array, key_of, scalar_for
 from .session import missing
 
 
-def is_dataflow(module: ir.Module) -> bool:
-    """Told without importing the dataflow simulator, which a run of any other stage does not need."""
-    return any(op.name.startswith("dataflow.") for op in operations(module))
+def _uses(module: ir.Module, dialect: str) -> bool:
+    return any(op.name.startswith(f"{dialect}.") for op in operations(module))
 
 
 def lowered_interface(module: ir.Module, function: str | None) -> Interface | None:
@@ -35,8 +34,8 @@ def lowered_interface(module: ir.Module, function: str | None) -> Interface | No
         interface = recorded[0] if len(recorded) == 1 else read_interface(entry_function(module, function))
         ports = [] if interface is None else all_ports(interface)
         is_placed = any(port.capacity is not None for port in ports)
-        return interface if is_placed or is_dataflow(module) else None
-    if not is_dataflow(module):
+        return interface if is_placed or _uses(module, "dataflow") else None
+    if not _uses(module, "dataflow"):
         return None
     from . import dataflow
 
@@ -128,7 +127,7 @@ def run_lowered(
         contents[placed.port.name] = buffer.data[part]
         if buffer not in segments:
             segments.append(buffer)
-    if is_dataflow(module):
+    if not _uses(module, "ktdp"):  # DFIR that has nothing to do has no dataflow op either
         from . import dataflow
 
         memory = [dataflow.Segment(buffer.start, buffer.data, buffer.name) for buffer in segments]

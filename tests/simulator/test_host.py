@@ -211,3 +211,8 @@ def test_a_reference_raises_no_false_alarm_where_errors_cancel():
     in_order = powers / powers.sum(1, keepdims=True)
     assert reference.compare({"arg0": x, "result0": in_order}) is None
     assert reference.compare({"arg0": x, "result0": in_order * np.float32(1.001)}) is not None
+
+
+def test_a_lowered_kernel_that_does_nothing():
+    program = lower(parse("tt.func @k(%x: !tt.ptr<f32>, %n: i32) { tt.return }"))
+    assert (run(program, {"x": X, "n": 3}).outputs["x"] == X).all()
