@@ -214,5 +214,12 @@ def test_a_reference_raises_no_false_alarm_where_errors_cancel():
 
 
 def test_a_lowered_kernel_that_does_nothing():
-    program = lower(parse("tt.func @k(%x: !tt.ptr<f32>, %n: i32) { tt.return }"))
-    assert (run(program, {"x": X, "n": 3}).outputs["x"] == X).all()
+    program = lower(parse("""tt.func @k(%x: !tt.ptr<f32>, %unused: i32) {
+      %six = arith.constant 6 : i32
+      %one = arith.constant 1 : i64
+      %zeros = arith.constant dense<0.0> : tensor<32xf32>
+      %d = tt.make_tensor_descriptor %x, [%six], [%one] : <f32>, <32xf32>
+      tt.descriptor_store %d[%six], %zeros : !tt.tensordesc<32xf32>, tensor<32xf32>
+      tt.return
+    }"""))  # fmt: skip
+    assert (run(program, {"x": X, "unused": 3}).outputs["x"] == X).all()
