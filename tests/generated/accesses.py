@@ -156,7 +156,8 @@ class Accesses(ControlFlow):
         offsets, shape = [], []
         for dim, size in enumerate(block):
             shift = self.choose.pick([0] * 12 + [1, 5, -1] + ([32, 64, -33] if size >= 16 else []))
-            offset, reach = self.constant(shift, I32), size
+            offset = self.scalar(I32, shift) if self.choose.one_in(12) else self.constant(shift, I32)
+            reach = size
             for counter in [counter for counter, moved in movers if moved == dim]:
                 stride = self.choose.pick([reach, reach, reach, 1, min(32, 2 * size)]) if overlap else reach
                 offset = self.apply("arith.addi", self.apply("arith.muli", counter, stride), offset)

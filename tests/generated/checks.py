@@ -31,10 +31,18 @@ def reparsed(module):
     return again, text
 
 
+def is_documented(refusal, program):
+    """Whether the back end may refuse this program for that reason. Any other refusal is a fault."""
+    if "known only at run time" in refusal.message:
+        return "?x" in program.text
+    return "do not fit the scratchpad" in refusal.message and "scratchpad_bytes" in program.device
+
+
 def stages(program):
     """Takes a program through the compiler. Yields each stage's name before it starts on that stage."""
     yield "parse"
-    module, _ = reparsed(parse(program.text))
+    module = parse(program.text)
+    reparsed(module)
 
     yield "source"
     flags = {name: value for name, value in program.flags.items() if name != "assume_no_nan"}
@@ -53,8 +61,7 @@ def stages(program):
     try:
         lowered = lower(module, device=dataclasses.replace(SPYRE, **program.device))
     except StickwiseError as error:
-        # The one documented refusal that these programs meet. Any other is a fault.
-        if "?x" in program.text and "known only at run time" in error.message:
+        if is_documented(error, program):
             return
         raise
     lowered, _ = reparsed(lowered)

@@ -28,7 +28,7 @@ class ControlFlow(Grower):
         """A scalar that depends on the tensor's data."""
 
     def moves(self):
-        return super().moves() | {self.loop: 2, self.accumulate: 1, self.branch: 1}
+        return super().moves() | {self.loop: 2, self.tally: 1, self.accumulate: 1, self.branch: 1}
 
     @contextmanager
     def scope(self, values=(), counters=()):
@@ -54,23 +54,26 @@ class ControlFlow(Grower):
 
     def trips(self):
         count = self.choose.pick([2, 1, MOST_TRIPS, 0, 2, MOST_TRIPS])
+        if self.counters and self.choose.one_in(4):
+            return self.choose.pick(self.counters)
         if self.choose.one_in(4):
             return self.cast(self.scalar(I32, count), self.counter)
         return self.constant(count, self.counter)
 
     def repeat(self, starts, body):
         """An `scf.for` or `scf.while`. `body(carried...)` gives the next values."""
-        zero, one, count = self.constant(0, self.counter), self.constant(1, self.counter), self.trips()
+        first, stride = (self.constant(n + self.choose.one_in(6), self.counter) for n in (0, 1))
+        count = self.trips()
         counter, is_while = self.new(None, self.counter, MOST_TRIPS), self.choose.one_in(6)
         carried, results = ([self.new(x.shape, x.element) for x in starts] for _ in range(2))
         with self.scope(counters=[counter]) as block:
             following = body(*carried)
-            state = [self.apply("arith.addi", counter, one)] if is_while else []
+            state = [self.apply("arith.addi", counter, stride)] if is_while else []
             block.lines.append(f"scf.yield {self.typed(*state, *following)}")
 
         def step(known):
             arrays = [known[start] for start in starts]
-            for trip in range(int(known[count])):
+            for trip in range(known[first], known[count], known[stride]):
                 known.update(zip([counter, *carried], [np.array(trip), *arrays], strict=True))
                 block.run(known)
                 arrays = [known[value] for value in following]
@@ -79,7 +82,7 @@ class ControlFlow(Grower):
         pairs, types = commas(f"{a} = {b}" for a, b in zip(carried, starts, strict=True)), self.types(*starts)
         if not is_while:
             suffix = "" if self.counter == elements.INDEX else f" : {self.counter}"
-            head = f"scf.for {counter} = {zero} to {count} step {one} iter_args({pairs}) -> ({types}){suffix}"
+            head = f"scf.for {counter} = {first} to {count} step {stride} iter_args({pairs}) -> ({types}){suffix}"
             return self.statement(f"{head} {{\n{block}}}", results, step)
         with self.inside() as test:
             test.lines.append(
@@ -89,7 +92,7 @@ class ControlFlow(Grower):
             self.types(counter, *starts),
             commas(f"{x}: {self.types(x)}" for x in [counter, *carried]),
         )
-        head = f"scf.while ({counter} = {zero}, {pairs}) : ({types}) -> ({types})"
+        head = f"scf.while ({counter} = {first}, {pairs}) : ({types}) -> ({types})"
         text = f"{head} {{\n{test}}} do {{\n^bb0({header}):\n{block}}}"
         return self.statement(text, [self.new(None, self.counter), *results], step)[1:]
 
@@ -110,6 +113,18 @@ class ControlFlow(Grower):
         first, *others = self.repeat(starts, body)
         self.pool += others
         return first
+
+    def tally(self, x):
+        """A loop that carries a scalar, which depends on data."""
+        if self.depth >= 2:
+            return None
+
+        def body(total):
+            self.pool.append(x)
+            return [self.binary(total, self.cast(self.any_element(self.grow(1)), x.element))]
+
+        (total,) = self.repeat([self.constant(1, x.element)], body)
+        return self.binary(x, self.splat(total, x.shape))
 
     def accumulate(self, x):
         """The K loop of a matmul."""

@@ -66,7 +66,7 @@ class Function(Linalg):
         ]
 
         def compute(c, a, b):
-            a, b = run({}, c, a, over_loops(b, dims, x.rank))
+            a, b = run(dict(self.scalars), c, a, over_loops(b, dims, x.rank))
             return a, b.transpose(dims)
 
         first, second = self.choose.shuffled(self.emit(text, results, compute, z, x, y))
@@ -152,7 +152,7 @@ class Function(Linalg):
 
         def compute(array, total):
             for slab in array.transpose([*axes, *kept]).reshape(-1, *start.shape):
-                (total,) = run({}, slab, total)
+                (total,) = run(dict(self.scalars), slab, total)
             return total
 
         return self.emit(text, self.new(start.shape, x.element), compute, x, start)

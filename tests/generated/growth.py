@@ -62,6 +62,7 @@ class Grower(Builder, ABC):
             self.unary: 2,
             self.binary: 6,
             self.convert: 3,
+            self.crowd: 1,
             self.choose_between: 2,
             self.fold: 5,
             self.center: 2,
@@ -76,7 +77,12 @@ class Grower(Builder, ABC):
         for _ in range(steps):
             operand = self.choose.pick(reversed(self.pool)) if self.choose.one_in(5) else self.pool[-1]
             result = self.choose.weighted(self.moves())(operand) or self.binary(operand)
-            self.pool.append(result if result.shape is not None else self.splat(result, self.choose.shape(1)))
+            if result.shape is None:
+                result = self.choose.pick([lambda scalar: scalar, self.binary, self.unary, self.convert])(
+                    result
+                )
+                result = self.splat(result, self.choose.shape(1))
+            self.pool.append(result)
         return self.pool[-1]
 
     def results(self):
@@ -109,7 +115,8 @@ class Grower(Builder, ABC):
     def partner(self, shape, element):
         """A second operand: new data, an earlier tensor made to fit, a constant, a scalar or an index."""
         if shape is None:
-            return self.constant(self.number(element), element)
+            is_argument = element in STORED and self.choose.one_in(4)
+            return self.scalar(element, 2) if is_argument else self.constant(self.number(element), element)
         kind = self.choose.weighted({"new": 3, "old": 5, "row": 2, "constant": 1, "scalar": 1, "index": 1})
         if kind == "old" and (fits := [x for x in reversed(self.pool) if placings(x.shape, shape)]):
             value = self.choose.pick(fits)
@@ -167,6 +174,18 @@ class Grower(Builder, ABC):
         result = self.apply(f"arith.{op}", x, self.apply("math.absf", y) if op == "divf" else y)
         # A product that may be rounded is kept from the next add, with which it may be fused.
         return self.apply("math.floor", result) if op == "mulf" and result.bound == math.inf else result
+
+    def crowd(self, x):
+        """Keeps more values alive at once than there are registers."""
+        if x.element == I1 or not self.choose.one_in(3):
+            return None
+        values = [x]
+        for _ in range(self.choose.pick([6, 18])):
+            values.append(self.binary(values[-1], self.constant(self.number(x.element), x.element, x.shape)))
+        total = values.pop()
+        for value in reversed(values):
+            total = self.apply("arith.subf" if x.element.is_float else "arith.subi", value, total)
+        return total
 
     def convert(self, x):
         if not x.element.is_float and x.element.bits <= 16 and self.choose.one_in(4):

@@ -31,6 +31,7 @@ class Linalg(ControlFlow):
     def __init__(self, choose):
         super().__init__(choose)
         self.layouts, self.bind, self.arguments = {}, {}, {}
+        self.scalars = {}  # the values of scalar arguments, which the bodies of generics may read
         self.has_hints = choose.one_in(3)
 
     def hint(self, shape, element):
@@ -75,6 +76,7 @@ class Linalg(ControlFlow):
 
     def scalar(self, element, number):
         value = self.argument(None, element, number, max(abs(number), 1))
+        self.scalars[value] = element.round(number)
         if self.choose.one_in(2):
             self.bind[value.name[1:]] = number
         return value

@@ -35,6 +35,7 @@ class Program:
 
 def any_device(choose):
     """Mostly Spyre. A smaller device makes these small programs need tiling, and grids share cores."""
-    if not choose.one_in(4):
+    if not choose.one_in(3):
         return {}
-    return {"cores": choose.pick([1, 2, 3]), "corelets": choose.pick([2, 1])}
+    device = {"cores": choose.pick([1, 2, 3]), "corelets": choose.pick([2, 1])}
+    return device | ({"scratchpad_bytes": choose.pick([1 << 16, 1 << 14])} if choose.one_in(2) else {})

@@ -1,0 +1,71 @@
+"""The smallest case of each kind of fault that generated programs have found."""
+
+import numpy as np
+
+from .checks import check
+from .program import Program
+
+
+def assert_gives(text, inputs, expected, device=None, last="dataflow", **flags):
+    expected = {key: np.asarray(array, np.float64) for key, array in expected.items()}
+    assert check(Program(text, flags, inputs, expected, device or {}))[-1] == last
+
+
+def ramp(*shape, dtype=np.float32):
+    return (np.arange(np.prod(shape)) % 23 - 11).reshape(shape).astype(dtype)
+
+
+def test_comparing_a_dynamic_tensor_with_itself():
+    text = """
+    func.func @f(%x: tensor<?xi32>) -> tensor<?xi32> {
+      %never = arith.cmpi sgt, %x, %x : tensor<?xi32>
+      %y = arith.extui %never : tensor<?xi1> to tensor<?xi32>
+      return %y : tensor<?xi32>
+    }"""
+    assert_gives(text, {"x": ramp(33, dtype=np.int32)}, {"result0": np.zeros(33)}, last="lower")
+
+
+def test_floor_division_of_negative_numbers():
+    text = """
+    func.func @f(%x: tensor<33xi32>, %y: tensor<33xi32>) -> tensor<33xi32> {
+      %q = arith.floordivsi %x, %y : tensor<33xi32>
+      return %q : tensor<33xi32>
+    }"""
+    x, y = ramp(33, dtype=np.int32), np.full(33, 3, np.int32)
+    assert_gives(text, {"x": x, "y": y}, {"result0": x // y})
+
+
+def test_a_kernel_whose_every_store_is_out_of_range():
+    text = """
+    tt.func @f(%y: !tt.ptr<f32>) {
+      %n = arith.constant 32 : i32
+      %unit = arith.constant 1 : i64
+      %ones = arith.constant dense<1.0> : tensor<32xf32>
+      %d = tt.make_tensor_descriptor %y, [%n], [%unit] : <f32>, <32xf32>
+      tt.descriptor_store %d[%n], %ones : !tt.tensordesc<32xf32>, tensor<32xf32>
+      tt.return
+    }"""
+    assert_gives(text, {"y": ramp(32)}, {"y": ramp(32)})
+
+
+def test_programs_that_update_parts_of_one_stick_from_a_negative_offset():
+    text = """
+    tt.func @f(%y: !tt.ptr<f32>) {
+      %one = arith.constant 1 : i32
+      %two = arith.constant 2 : i32
+      %n = arith.constant 4 : i32
+      %pitch = arith.constant 4 : i64
+      %unit = arith.constant 1 : i64
+      %ones = arith.constant dense<1.0> : tensor<2x2xf32>
+      %i = tt.get_program_id x : i32
+      %j = tt.get_program_id y : i32
+      %row = arith.muli %i, %two : i32
+      %even = arith.muli %j, %two : i32
+      %column = arith.subi %even, %one : i32
+      %d = tt.make_tensor_descriptor %y, [%n, %n], [%pitch, %unit] : <f32>, <2x2xf32>
+      %old = tt.descriptor_load %d[%row, %column] : !tt.tensordesc<2x2xf32> -> tensor<2x2xf32>
+      %new = arith.addf %old, %ones : tensor<2x2xf32>
+      tt.descriptor_store %d[%row, %column], %new : !tt.tensordesc<2x2xf32>, tensor<2x2xf32>
+      tt.return
+    }"""
+    assert_gives(text, {"y": ramp(4, 4)}, {"y": ramp(4, 4) + np.array([1, 1, 1, 0])}, grid=(2, 2))
