@@ -10,7 +10,7 @@ from mlir import ir
 from ...indexing import STICK_BYTES
 from ..elements import ITEMSIZE
 from ..index import ZERO, Atom, Index, Substitution, in_order, total, variable
-from ..values import Buffer, Node, accesses, node, postorder, read, substitute, transform
+from ..values import Buffer, Node, accesses, node, postorder, read, substitute, with_args
 from .arrays import row_major
 from .pieces import Pieces, extent
 from .refusal import refuse
@@ -75,7 +75,11 @@ class Grouper:
         whole = self._with_lanes(Group(target.op, target.buffer, target.address, store.value))
         _check_reads(whole)
         before = len(self.groups)
-        value = transform([whole.value], lambda term: self._sum(term, whole) if term.op == "sum" else term)[0]
+        staged: dict[Node, Node] = {}
+        for term in postorder([whole.value]):
+            rebuilt = with_args(term, tuple(staged[arg] for arg in term.args))
+            staged[term] = self._sum(rebuilt, whole) if term.op == "sum" else rebuilt
+        value = staged[whole.value]
         if len(self.groups) > before and value.op == "read" and value.variables == whole.address.variables:
             self.groups[-1] = replace(self.groups[-1], buffer=whole.buffer, address=whole.address)
         else:
