@@ -11,7 +11,18 @@ from typing import NamedTuple
 
 from ..dialects import Device, Interface
 from .index import ONE, ZERO, Atom, Index, Substitution, constant, highest, index_of, variable
-from .values import AXIS, Buffer, Indices, Node, accesses, map_accesses, read, substitute
+from .values import (
+    AXIS,
+    Buffer,
+    Indices,
+    Node,
+    accesses,
+    accumulator,
+    map_accesses,
+    read,
+    replace_nodes,
+    substitute,
+)
 
 
 class Unit(Enum):
@@ -94,7 +105,13 @@ class Nest:
         change = Substitution(old)
         nest = self.with_roots(substitute(self.roots, change))
         outputs = tuple(out._replace(indices=tuple(map(change, out.indices))) for out in nest.outputs)
-        return replace(nest, loops=tuple(loop for loop in loops if loop.extent is not ONE), outputs=outputs)
+        nest = replace(nest, loops=tuple(loop for loop in loops if loop.extent is not ONE), outputs=outputs)
+        if nest.reductions or not self.reductions:
+            return nest
+        # A reduction of a single step is its combiner, applied to its first value.
+        firsts = {accumulator(n, out.value.type): out.init for n, out in enumerate(outputs) if out.init}
+        values = replace_nodes([out.value for out in outputs], firsts)
+        return replace(nest, outputs=tuple(Output(*o[:2], v) for o, v in zip(outputs, values, strict=True)))
 
 
 @dataclass(eq=False)

@@ -202,15 +202,15 @@ def postorder(roots: Iterable[Node], enter: Callable[[Node], bool] | None = None
     return order
 
 
-def map_leaves(
+def transform(
     roots: Sequence[Node], change: Callable[[Node], Node], enter: Callable[[Node], bool] | None = None
 ) -> list[Node]:
-    """Rebuilds the graph with each leaf passed through `change`."""
+    """Rebuilds the graph from its leaves up, passing each rebuilt node through `change` once."""
     done: dict[Node, Node] = {}
     for old in postorder(roots, enter):
-        done[old] = (
-            with_args(old, tuple([done.get(arg, arg) for arg in old.args])) if old.args else change(old)
-        )
+        args = tuple([done.get(arg, arg) for arg in old.args])
+        new = with_args(old, args)
+        done[old] = new if new in args else change(new)  # a select may fold to what is already changed
     return [done.get(root, root) for root in roots]
 
 
@@ -229,7 +229,7 @@ def map_indices(leaf: Node, change: Callable[[Index], Index]) -> Node:
 
 def substitute(roots: Sequence[Node], change: Substitution) -> list[Node]:
     replaced = change.replaced
-    return map_leaves(roots, lambda n: map_indices(n, change), lambda n: not replaced.isdisjoint(n.variables))
+    return transform(roots, lambda n: map_indices(n, change), lambda n: not replaced.isdisjoint(n.variables))
 
 
 def map_accesses(
@@ -248,7 +248,7 @@ def map_accesses(
             return leaf
         return read(*change(leaf.data[0], tuple(map_atoms(index, in_index) for index in leaf.data[1])))
 
-    return map_leaves(roots, in_leaf, lambda each: each.reads)
+    return transform(roots, in_leaf, lambda each: each.reads)
 
 
 def lookups_in(indices: Iterable[Index]) -> list[Atom]:

@@ -27,6 +27,13 @@ class Shape(NamedTuple):
     block: dict[Atom, int]  # how many steps of a parallel loop have their accumulators in registers at once
     shared: Atom | None  # the parallel loop whose steps the corelets take in turn
 
+    @property
+    def tree(self) -> int:
+        """How many lanes, as a power of 2, hold parts of one result. 0 if the lanes are not reduced."""
+        if self.along is None or not self.along.reduction:
+            return 0
+        return min(self.width, 1 << (self.along.size - 1).bit_length())
+
     def steps(self, loop: Loop) -> int:
         return -(-loop.size // (self.width if loop is self.along else 1))
 
@@ -58,7 +65,7 @@ def shape_of(nest: Nest, registers: int, corelets: int) -> Shape:
         if along.extent.divisor % width and along.extent.terms:  # what is left over takes single steps
             vectors += vectors // plain.steps(along) * min(width, along.size) // 2
         results = prod(map(plain.steps, nest.parallel))
-        across = results * (min(width, along.size) - 1).bit_length() * 3 if along.reduction else 0
+        across = results * (plain.tree // 2).bit_length() * 3
         for block in _blocks(nest, plain, registers // len(nest.outputs), len(loads) > cycles):
             shared, share = _sharing(nest, plain._replace(block=block), corelets)
             each = max(cycles, _loads_per_step(loads, block)) + strided * _STRIDED

@@ -6,10 +6,9 @@ bf16 is only stored. Only ordered, signed comparisons exist, and min and max pas
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from math import copysign, inf, isnan
 
-from ..elements import FLOATS, limits, value_of
+from ..elements import FLOATS, limits, stored, value_of
 from ..operations import ORDERED, SIGNED
 from ..values import Node, const, node, postorder, select
 from ..widths import fused_product
@@ -21,8 +20,9 @@ _LEAST_NORMAL = {"f16": 2.0**-14, "bf16": 2.0**-126, "f32": 2.0**-126}
 class Rewriter:
     """`mask` is the integer type for conditions that compare nothing. `numbers` are known to be no NaN."""
 
-    def __init__(self, mask: str, assume_no_nan: bool, numbers: Sequence[Node] = ()) -> None:
-        self.mask, self.assume_no_nan, self.numbers = mask, assume_no_nan, set(numbers)
+    def __init__(self, mask: str, assume_no_nan: bool) -> None:
+        self.mask, self.assume_no_nan = mask, assume_no_nan
+        self.numbers: set[Node] = set()
         self.where = ""
         self._done: dict[Node, Node] = {}
 
@@ -32,9 +32,10 @@ class Rewriter:
             self._done[old] = self._rewrite(old, [self._done[arg] for arg in old.args])
         return self._done[root]
 
-    def stored(self, root: Node, element: str) -> Node:
+    def stored(self, root: Node) -> Node:
         """The value in the type that memory or an accumulator holds it in."""
-        return self._cast(self(root), "i8" if element == "i1" else element)
+        value, element = self(root), stored(root.type)
+        return node("const", element, (), value.data) if root.op == "const" else self._cast(value, element)
 
     def _op(self, name: str, *args: Node, data: object = None, element: str | None = None) -> Node:
         return node(name, element or args[0].type, args, data, self.where)
@@ -134,7 +135,7 @@ class Rewriter:
     def _is_number(self, value: Node) -> bool:
         if value.op == "extf":
             return self._is_number(value.args[0])
-        return not isnan(value_of(value.data, value.type)) if value.op == "const" else value in self.numbers
+        return is_number(value) or value in self.numbers
 
     def _number_extremum(self, old: Node, a: Node, b: Node) -> Node:
         """maxnumf and minnumf, which skip a NaN."""
@@ -186,9 +187,6 @@ def _known(value: Node) -> float | None:
     return value_of(value.data, value.type) if value.op == "const" else None
 
 
-def stays_a_number(value: Node, init: Node, running: Node) -> bool:
-    """Whether a running maxnumf or minnumf can never be NaN, since it does not start as one."""
-    while value.op == "select" and value.args[2] is running:
-        value = value.args[1]
-    starts_as_one = init.op == "const" and init.type in FLOATS and not isnan(value_of(init.data, init.type))
-    return starts_as_one and value.op in ("maxnumf", "minnumf") and running in value.args
+def is_number(value: Node) -> bool:
+    """Whether it is a constant other than NaN."""
+    return value.op == "const" and not isnan(value_of(value.data, value.type))

@@ -8,17 +8,16 @@ from math import prod
 from typing import NamedTuple
 
 from ...dialects import Device
-from ...indexing import STICK_BYTES
-from ..combiners import combiners_of
 from ..elements import lanes_of, stored
 from ..index import ONE, ZERO, Atom, Index, Substitution, constant, highest, variable
 from ..operations import RULES, Form
 from ..program import Literal, Loop, Names, Nest, Signal, Statement, Unit, corelet_of, walk
-from ..values import Buffer, Node, accumulator, map_leaves, node, postorder, select
+from ..values import Buffer, Node, node, postorder, select, transform
+from .graphs import graphs_of
 from .index_lanes import IndexLanes
 from .lanes import shape_of
 from .registers import LEAST_TEMPORARIES, Effect, SpillArea, Spot, Step, straighten
-from .rewrites import Rewriter, stays_a_number
+from .rewrites import Rewriter
 
 _MOST_IDENTITIES = 4
 _OPAQUE_OPERANDS = 3
@@ -85,7 +84,7 @@ class _Registers:
         held = min(_MOST_IDENTITIES, room - needed)
         self.nests = {nest: _NestCode(self, nest, room - held, assume_no_nan) for nest in nests}
         starts = list(
-            dict.fromkeys(x for each in self.nests.values() for x in each.starts if x.op == "const")
+            dict.fromkeys(x for each in self.nests.values() for x in each.graphs.starts if x.op == "const")
         )
         self.identities = {start: number for number, start in enumerate(starts[:held])}
         # Identities that no register is left for are written once to the scratchpad.
@@ -113,57 +112,29 @@ class _Registers:
         return Repeat(self.names.counter(2), self.corelet, ONE, 1, body)
 
 
+def _opaque_operands(nest: Nest) -> int:
+    """The most registers that one of its opaque ops needs. Rewrites and positions may bring in such ops."""
+    most = 0
+    for each in postorder(nest.roots):
+        form = RULES[each.op].form if each.args else None
+        if form is Form.OPAQUE:
+            most = max(most, len(each.args))
+        elif form is Form.REWRITTEN or each.op == "index":
+            most = max(most, 2)
+    return most
+
+
 class _NestCode:
+    """`room` is the number of registers that its accumulators and opaque ops may take."""
+
     def __init__(self, owner: _Registers, nest: Nest, room: int, assume_no_nan: bool) -> None:
         self.owner, self.nest = owner, nest
-        operands = [len(x.args) for x in postorder(nest.roots) if x.args and RULES[x.op].form is Form.OPAQUE]
-        # Rewrites and positions may bring in opaque ops of their own, of up to two operands.
-        plain = all(
-            x.op in ("read", "acc", "const") or (x.args and RULES[x.op].form is not Form.REWRITTEN)
-            for x in postorder(nest.roots)
-        )
-        self.scratch = max([*operands, 0 if plain else 2])
-        self.shape = shape = shape_of(nest, room - self.scratch, owner.device.corelets)
+        device, scratch = owner.device, _opaque_operands(nest)
+        self.shape = shape = shape_of(nest, room - scratch, device.corelets)
         self.accumulators = len(nest.outputs) * prod(shape.block.values()) if nest.reductions else 0
-        self.registers = self.accumulators + self.scratch
-
-        sizes = range(STICK_BYTES // shape.lanes, 5)
-        mask = next(f"i{8 * size}" for size in sizes if f"i{8 * size}" in owner.device.types or size == 4)
-        self.mask = mask
-        outputs = nest.outputs
-        self.running = [accumulator(number, out.value.type) for number, out in enumerate(outputs)]
-        inits = [out.init for out in outputs if out.init]
-        self.across = combiners_of(nest) if shape.along and shape.along.reduction else None
-        starts = [each.start(init) for each, init in zip(self.across or (), inits, strict=False)]
-        firsts = [start for start, _ in starts] or inits
-        numbers = [
-            acc
-            for acc, out, first in zip(self.running, outputs, firsts, strict=False)
-            if stays_a_number(out.value, first, acc)
-        ]
-        self.rewriter = Rewriter(mask, assume_no_nan, numbers)
-        self.values = [self._stored(out.value, number) for number, out in enumerate(outputs)]
-        self.starts = [self._stored(first, number) for number, first in enumerate(firsts)]
-        if not nest.reductions and inits:  # the reduction had a single step
-            self.starts = []
-            olds = [self._stored(init, number) for number, init in enumerate(inits)]
-            self.values = map_leaves(self.values, lambda x: olds[x.data] if x.op == "acc" else x)
-        self.totals = list(self.running)
-        for number, combiner in enumerate(self.across or ()):
-            steps = (min(shape.width, shape.along.size if shape.along else 1) - 1).bit_length()
-            total = self.running[number]
-            for step in reversed(range(steps)):
-                moved = node("rotate", total.type, (total,), 1 << step, combiner.op.where)
-                known = self.running[number] in numbers
-                total = combiner.combine(total, moved)
-                self.rewriter.numbers.update([self.rewriter(total)] if known else [])
-            self.totals[number] = combiner.combine(total, inits[number]) if starts[number][1] else total
-        self.totals = [self._stored(total, number) for number, total in enumerate(self.totals)]
-
-    def _stored(self, value: Node, output: int) -> Node:
-        if value.op == "const" and value.type == "i1":
-            return node("const", "i8", (), value.data)
-        return self.rewriter.stored(value, self.nest.outputs[output].value.type)
+        self.registers = self.accumulators + scratch
+        self.mask = next(t for t in ("i8", "i16", "i32") if t in device.types and lanes_of(t) <= shape.lanes)
+        self.graphs = graphs_of(nest, shape, Rewriter(self.mask, assume_no_nan))
 
     def code(self) -> list[Code]:
         along = self.shape.along
@@ -197,21 +168,15 @@ class _NestCode:
         width = self.shape.width if loop is self.shape.along else 1
         block, extent = self.shape.block.get(loop.var, 1), loop.extent
         vectors, rest = extent // width, extent % width
-        stretches = [(ZERO, vectors // block, block, width)]
-        for start, left, count in (
-            (vectors // block * block * width, vectors % block, width),
-            (vectors * width, rest, 1),
-        ):
-            if left.terms:
-                stretches.append((start, left, 1, count))
-            elif left.const:
-                stretches.append(
-                    (start, ONE, left.const, width)
-                    if count == width and left is not rest
-                    else (start, ONE, 1, left.const)
-                )
+        blocks, left = vectors // block, vectors % block
+        # What is left over takes one trip if its length is a constant, and else a trip for each step.
+        stretches = [
+            (ZERO, blocks, block, width),
+            (blocks * block * width, *((left, 1) if left.terms else (ONE, left.const)), width),
+            (vectors * width, rest, 1, 1) if rest.terms else (vectors * width, ONE, 1, rest.const),
+        ]
         for start, trips, many, count in stretches:
-            if (most := highest(trips)) > 0:
+            if many and count and (most := highest(trips)) > 0:
                 var = self.owner.names.variable(0, most - 1)
                 yield _Strip(
                     var, trips, [start + (var.index * many + each) * count for each in range(many)], count
@@ -225,7 +190,7 @@ class _NestCode:
             for starts in product(*(strip.starts for _, strip in chosen))
         ]
         if not self.nest.reductions:
-            return [self._line([self._instance(places[0], 0).stores(self.values)])]
+            return [self._line([self._instance(places[0], 0).stores(self.graphs.steps)])]
 
         def steps(reductions: list[tuple[Loop, _Strip]]) -> list[Code]:
             here = {loop.var: (strip.starts[0], strip.count) for loop, strip in reductions}
@@ -234,9 +199,9 @@ class _NestCode:
         instances = [self._instance(at, number) for number, at in enumerate(places)]
         reductions = sorted(self.nest.reductions, key=lambda loop: loop is self.shape.along)
         return [
-            self._line([[effect] for each in instances for effect in each.sets(self.starts)]),
+            self._line([[effect] for each in instances for effect in each.sets(self.graphs.starts)]),
             *self._loops(reductions, [], steps),
-            self._line([each.stores(self.totals) for each in instances]),
+            self._line([each.stores(self.graphs.totals) for each in instances]),
         ]
 
     def _line(self, batches: Sequence[Sequence[Effect]]) -> list[Step]:
@@ -282,18 +247,14 @@ class _Instance:
         return node("get", value.type, (), owner.identities[value]) if value in owner.identities else value
 
     def _graph(self, roots: Sequence[Node]) -> list[Node]:
-        return [self._start(root) for root in map_leaves(roots, self._leaf)]
+        return [self._start(root) for root in transform(roots, self._leaf)]
 
     def sets(self, values: Sequence[Node]) -> list[Effect]:
         return [Effect(value, self.first + number) for number, value in enumerate(self._graph(values))]
 
     def update(self) -> list[Effect]:
-        effects, shape = self.sets(self.code.values), self.code.shape
-        if (
-            not self.code.across
-            or not shape.along
-            or self.count >= min(shape.width, 1 << (shape.along.size - 1).bit_length())
-        ):
+        effects, shape = self.sets(self.code.graphs.steps), self.code.shape
+        if self.count >= shape.tree:
             return effects
         used = node("lanes", self.code.mask, (), (1,) * self.count + (0,) * (shape.lanes - self.count))
         return [

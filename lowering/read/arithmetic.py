@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import ceil, floor, isfinite
 from typing import Any
 
 from mlir import ir
@@ -24,6 +25,8 @@ _VECTORIZABLE = frozenset(("div", "mod", "min", "max", "mul", "select", "ge"))
 _CASTS = ("extsi", "extui", "trunci", "index_cast", "index_castui")
 _KEEP_THEIR_TYPE = ("cmpi", "select", "andi", "ori", "xori")
 _MODULAR = ("arith.addi", "arith.subi", "arith.muli", "arith.select", "arith.index_cast")
+_ROUNDINGS = ("extf", "floor", "ceil", "round", "roundeven", "trunc")
+_EXTREMA = {"maximumf": max, "maxnumf": max, "minimumf": min, "minnumf": min}
 _LARGEST_HALF = 65504
 
 
@@ -73,14 +76,32 @@ def bounds(value: Node) -> tuple[int, int]:
             known[current] = current.data.low, current.data.high
         elif current.op == "const":
             known[current] = (int(value_of(current.data, current.type)),) * 2
-        elif current.op == "fptosi" and current.args[0].type == "f16" and current.type == "i32":
-            known[current] = -_LARGEST_HALF, _LARGEST_HALF
+        elif current.op == "fptosi":
+            reach = _float_bounds(current.args[0])
+            # A NaN gives 0.
+            known[current] = (
+                max(min(reach[0], 0), known[current][0]),
+                min(max(reach[1], 0), known[current][1]),
+            )
         elif current.args and current.op != "cmpi" and all(arg in known for arg in current.args):
             operands = [known[arg] for arg in current.args]
             known[current] = (
                 _range(current.op, operands, current.args[-1].type, current.type) or known[current]
             )
     return known[value]
+
+
+def _float_bounds(value: Node) -> tuple[int, int]:
+    """Whole numbers around a float, where it is finite. They come from its type, and from clamping it."""
+    largest = _LARGEST_HALF if value.type == "f16" else 1 << 128
+    if value.op == "const" and isfinite(number := value_of(value.data, value.type)):
+        return floor(number), ceil(number)
+    if value.op in _ROUNDINGS:
+        return _float_bounds(value.args[0])
+    if value.op in _EXTREMA and any(arg.op == "const" for arg in value.args):
+        (low, high), (other_low, other_high) = map(_float_bounds, value.args)
+        return _EXTREMA[value.op](low, other_low), _EXTREMA[value.op](high, other_high)
+    return -largest, largest
 
 
 def _range(
@@ -152,7 +173,7 @@ def _check_narrowable(op: ir.Operation, name: str, args: tuple[Node, ...], sourc
     if name in ("cmpi", "sitofp") or (name in _CASTS and result not in WIDE):
         return
     if source in FLOATS:
-        same = source == "f16" and name in ("fptosi", "fptoui")
+        same = name in ("fptosi", "fptoui") and fits(_float_bounds(args[0]))
     elif result in FLOATS:
         same = name == "uitofp" and bounds(args[0])[0] >= 0
     else:

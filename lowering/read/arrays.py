@@ -13,7 +13,7 @@ from ..program import Assign, Names, Statement
 from ..values import Placement
 from .tensors import Hint, Storage, layout_of
 
-# A pointer's array may be longer than its descriptors say, so each gets room for as much as a core can address.
+# A pointer's array may be longer than its descriptors say, so each gets all that a core can address.
 _POINTER_SPAN = 256 << 20
 UNKNOWN_SIZE = 1 << 31
 
@@ -22,11 +22,19 @@ def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-def _bytes(port: Port, physical: bool) -> int:
-    if port.shape is None or None in port.shape:
-        return 0
-    shape = layout_of(port.layout).physical_shape(port.shape) if port.layout and physical else port.shape
-    return prod(extent or 0 for extent in shape) * ITEMSIZE.get(port.element, 8)
+def logical_bytes(port: Port) -> int:
+    """0 if the shape is not known."""
+    return (
+        0
+        if port.shape is None
+        else prod(extent or 0 for extent in port.shape) * ITEMSIZE.get(port.element, 8)
+    )
+
+
+def physical_bytes(port: Port) -> int:
+    if port.layout is None or port.shape is None:
+        return logical_bytes(port)
+    return logical_bytes(replace(port, shape=layout_of(port.layout).physical_shape(port.shape)))
 
 
 class Arrays:
@@ -34,15 +42,15 @@ class Arrays:
 
     def __init__(self, interface: Interface, device: Device, names: Names) -> None:
         self.names, self.stick = names, device.stick_bytes
-        self.end = max(((port.address or 0) + _bytes(port, True) for port in interface.globals), default=0)
+        self.end = max(((port.address or 0) + physical_bytes(port) for port in interface.globals), default=0)
         pointers = sum(port.kind == "pointer" for port in interface.arguments)
         self._span = min(_POINTER_SPAN, device.memory_bytes // (2 * pointers + 2))
-        if any(not _bytes(port, True) for port in interface.globals):
+        if any(not physical_bytes(port) for port in interface.globals):
             self.end += self._span
         self.interface = replace(
             interface,
             globals=tuple(
-                replace(port, capacity=_bytes(port, True) or self._span) for port in interface.globals
+                replace(port, capacity=physical_bytes(port) or self._span) for port in interface.globals
             ),
             arguments=tuple(
                 port if port.kind == "scalar" else self._place(port) for port in interface.arguments
@@ -56,15 +64,15 @@ class Arrays:
         self._local_span, self.local_bytes = device.scratchpad_bytes, 0
 
     def _place(self, port: Port) -> Port:
-        capacity = max(_bytes(port, True), self._span if port.kind == "pointer" else 1)
+        capacity = max(physical_bytes(port), self._span if port.kind == "pointer" else 1)
         # Aligned to a stick's count of elements, as `pointer` relies on.
         address = round_up(self.end, self.stick * ITEMSIZE.get(port.element, 8))
         self.end = address + round_up(capacity, self.stick)
         return replace(port, address=address, capacity=self.end - address)
 
     @property
-    def logical_bytes(self) -> int:
-        return sum(_bytes(port, False) for bit, port in enumerate(self.ports) if self._touched >> bit & 1)
+    def touched_bytes(self) -> int:
+        return sum(logical_bytes(port) for bit, port in enumerate(self.ports) if self._touched >> bit & 1)
 
     def pointer(self, port: Port, out: list[Statement]) -> Index:
         """A pointer argument, in elements. It is a variable so that a view can tell whose it is."""

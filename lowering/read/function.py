@@ -82,7 +82,7 @@ class Reader:
         self.build.out += (
             [If(equal(self.program, 0), returning, [])] if self.program.terms and returning else returning
         )
-        interface = replace(interface, work=Work(self.arrays.logical_bytes, round(self.generics.ops)))
+        interface = replace(interface, work=Work(self.arrays.touched_bytes, round(self.generics.ops)))
         body, names = self.build.out, self.build.names
         return Function(
             body,

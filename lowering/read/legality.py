@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from itertools import combinations
+
 from mlir import ir
 
-from ...dialects import Device, StickwiseError, element_of, operations
-from ...normalize.ops import block_of, is_used
-from ..elements import WIDE
+from ...dialects import Device, Interface, StickwiseError, element_of, operations
+from ...normalize.ops import LAYOUT, block_of, is_used, string
+from ..elements import ITEMSIZE, WIDE, lanes_of
 from ..emit.vector_code import RESERVED_REGISTERS
 from ..operations import SUPPORTED
+from .arrays import physical_bytes
 from .function import RULES, unbound_size
+from .tensors import layout_of
 
 _TERMINATORS = (
     "func.return",
@@ -24,7 +28,7 @@ _OUTSIDE_BODIES = frozenset((*SUPPORTED, *RULES, *_TERMINATORS))
 _NEAREST_EVEN = 0
 
 
-def check(function: ir.Operation, device: Device) -> None:
+def check(function: ir.Operation, interface: Interface, device: Device) -> None:
     """Whether 64-bit integers fit 32 bits, and sizes are bounded, shows when the function is read next."""
     if device.registers <= RESERVED_REGISTERS or "i32" not in device.types:
         raise StickwiseError(
@@ -32,6 +36,7 @@ def check(function: ir.Operation, device: Device) -> None:
             "for positions and masks",
             function,
         )
+    _check_ports(function, interface)
     checker = _Checker(device)
     block = block_of(function)
     for argument in block.arguments:
@@ -48,6 +53,30 @@ def check(function: ir.Operation, device: Device) -> None:
         for v in block.operations[-1].operands
     ):
         raise unbound_size(function)
+
+
+def _check_ports(function: ir.Operation, interface: Interface) -> None:
+    for port in (*interface.arguments, *interface.results, *interface.globals):
+        _check_stick(port.layout, port.element, function)
+    spans = sorted((port.address or 0, physical_bytes(port), n) for n, port in enumerate(interface.globals))
+    for (start, size, first), (other, _, second) in combinations(spans, 2):
+        a, b = interface.globals[first], interface.globals[second]
+        if other < start + size and a.element != b.element:
+            raise StickwiseError(
+                f"{a.name} holds {a.element} and {b.name} holds {b.element}, but they overlap in device "
+                "memory; an address counts elements, so move one of them",
+                function,
+            )
+
+
+def _check_stick(layout: str | None, element: str, op: ir.Operation) -> None:
+    widths = [axis.width for axis in layout_of(layout).dims if axis.width] if layout else []
+    if widths and element in ITEMSIZE and element != "i1" and set(widths) != {lanes_of(element)}:
+        raise StickwiseError(
+            f"the layout {layout} does not have the device's stick of {lanes_of(element)} {element} lanes; "
+            "--allow-any-stick serves only normalize and run",
+            op,
+        )
 
 
 class _Checker:
@@ -71,6 +100,8 @@ class _Checker:
             and mode.value != _NEAREST_EVEN
         ):
             raise StickwiseError("arith.truncf: the device only rounds to the nearest, with ties to even", op)
+        if name == "ktdp.construct_memory_view":
+            _check_stick(string(op, LAYOUT), str(element_of(op.result.type)), op)
         if name == "linalg.generic":
             most = self.device.registers - RESERVED_REGISTERS
             if len(op.results) > most and "reduction" in str(op.attributes["iterator_types"]):
