@@ -77,19 +77,6 @@ class Writer:
         types = f"{self.type('i1')}, {self.type(a.element)}"
         return self.emit(f"llvm.select {condition.name}, {a.name}, {b.name} : {types}", a.element)
 
-    def if_any(self, condition: Lanes, build: Callable[[], Lanes], otherwise: Lanes) -> Lanes:
-        """What `build` makes, if the condition holds in any lane."""
-        mask, kind = f"i{self.count}", self.type(otherwise.element)
-        bits = self.emit(f"llvm.bitcast {condition.name} : {self.type('i1')} to {mask}", mask)
-        zero = self.emit(f"arith.constant 0 : {mask}", mask)
-        holds = self.emit(f"arith.cmpi ne, {bits.name}, {zero.name} : {mask}", "i1")
-        result = self.emit(f"scf.if {holds.name} -> {kind} {{", otherwise.element)
-        built = build()
-        self.lines.append(
-            f"scf.yield {built.name} : {kind} }} else {{ scf.yield {otherwise.name} : {kind} }}"
-        )
-        return result
-
     def widen(self, x: Lanes, double: bool = False) -> Lanes:
         """A float as at least f32, or as f64; an integer as it is."""
         if x.element == "bf16":
@@ -190,19 +177,14 @@ def _fma(w: Writer, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
         return w.op("arith.addi", w.op("arith.muli", a, b), c)
     if BITS[element] > 16:
         return w.op("math.fma", a, b, c)
+    # The wide product is exact, and Knuth's two-sum gives the error of the sum. Only a tie needs that,
+    # but ties are common enough for a branch to cost more than it saves.
     a, b, c = (w.widen(x, double=element == "bf16") for x in (a, b, c))
-    product = w.op("arith.mulf", a, b)  # Exact.
+    product = w.op("arith.mulf", a, b)
     total = w.op("arith.addf", product, c)
-
-    def to_odd() -> Lanes:
-        """Knuth's two-sum gives the error of the sum."""
-        share = w.op("arith.subf", total, product)
-        lost = w.op("arith.subf", product, w.op("arith.subf", total, share))
-        return w.to_odd(total, w.op("arith.addf", lost, w.op("arith.subf", c, share)))
-
-    # A second rounding can go wrong only from a tie, and a tie ends in at least 12 zero bits.
-    maybe_tie = w.compare("eq", w.by("arith.andi", w.bits(total), 0xFFF), 0)
-    return w.round(w.if_any(maybe_tie, to_odd, total), element)
+    share = w.op("arith.subf", total, product)
+    lost = w.op("arith.subf", product, w.op("arith.subf", total, share))
+    return w.round(w.to_odd(total, w.op("arith.addf", lost, w.op("arith.subf", c, share))), element)
 
 
 def _half_product(w: Writer, a: Lanes, b: Lanes) -> Lanes:

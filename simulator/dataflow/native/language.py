@@ -96,6 +96,9 @@ poke32 = Primitive("$v = llvm.trunc {1} : i64 to i32\n" + _store("$v", "{p0}", "
 
 # below(a, b): whether 0 <= a < b, for b >= 0.
 below = Primitive('$c = llvm.icmp "ult" {0}, {1} : i64\n$r = llvm.zext $c : i1 to i64')
+prefetch = Primitive(
+    '"llvm.intr.prefetch"({p0}) <{{rw = 0 : i32, hint = 3 : i32, cache = 1 : i32}}> : (!llvm.ptr) -> ()'
+)
 lowest_bit = Primitive('$r = "llvm.intr.cttz"({0}) <{{is_zero_poison = false}}> : (i64) -> i64')
 
 # Each returns the word as it was. Host threads meet only in these.

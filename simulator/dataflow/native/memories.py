@@ -25,12 +25,14 @@ from .language import (
     peek32,
     poke,
     poke32,
+    prefetch,
     repeat,
 )
 from .state import CLOCK_LANES, CORE_BITS, EPOCH_SHIFT, PARTIAL, SHARED, Region, Status, Unit
 
 STORES = 0  # Whether a handler is specialized to write.
 SPLATS = 0
+LOOKAHEAD = 2  # Iterations of the innermost loop.
 MARK = 4  # Bytes of an epoch in the history.
 
 
@@ -171,6 +173,12 @@ def feed(op: Feed, unit: Unit) -> int:
     copy_inverted(vector, unit.scratchpad + address, WIDTH)
     if SPLATS:
         repeat(vector, vector, WIDTH, STICK // WIDTH)
+    else:
+        # The host's own prefetcher cannot follow one stride among all that pass through this handler.
+        ahead = address + LOOKAHEAD * op.scale
+        prefetch(unit.scratchpad + ahead)
+        prefetch(unit.scratchpad + ahead + STICK // 2)
+        prefetch(unit.shadow + ahead // STICK * CLOCK_LANES * WORD)
     unit.time += op.cycles
     unit.busy += op.cycles
     enqueue(unit, queue, op.kind)

@@ -15,7 +15,7 @@ GOING = 0
 IDLE = 1
 STOPPED = 2
 
-HEAVY_ROUND = 100_000  # Instructions that make it worth waking other host threads.
+HEAVY_ROUND = 25_000  # Instructions that make it worth waking other host threads.
 _NEXT_CORE = Machine.OFFSETS["next_core"]
 
 
