@@ -212,6 +212,7 @@ def add_opt_flags(parser: argparse.ArgumentParser) -> None:
         ("--emit-bytecode", "write MLIR bytecode"),
         ("--allow-unregistered-dialect", "accepted, and always so"),
         ("--mlir-disable-threading", "accepted, and always so"),
+        ("--verify-each", "accepted, and always so"),
     ):
         add(flag, action="store_true", help=purpose)
 
