@@ -59,9 +59,9 @@ RULES: dict[str, Rule] = {
     **_all(
         "math",
         Form.OPAQUE,
-        "absf absi acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh ctlz ctpop cttz erf erfc "
-        "exp exp2 expm1 floor fpowi ipowi log log10 log1p log2 powf round roundeven rsqrt sin sinh sqrt tan "
-        "tanh trunc",
+        "absf absi acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh ctlz ctpop cttz erf "
+        "erfc exp exp2 expm1 floor fpowi ipowi log log10 log1p log2 powf round roundeven rsqrt sin sinh sqrt "
+        "tan tanh trunc",
     ),
 }
 

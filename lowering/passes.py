@@ -56,7 +56,7 @@ PASSES: dict[str, Pass] = {
     for entry in (
         Pass(
             "stickwise-check-device",
-            "Applies `narrow_f64` and `assume_no_nan`, drops assertions, and refuses what the device cannot run.",
+            "Applies `narrow_f64` and `assume_no_nan`, drops assertions, and refuses what the device lacks.",
             "The normal form.",
             "The same form, which stickwise-to-dataflow is sure to take.",
             _check,

@@ -120,7 +120,8 @@ def _schedule(op: ir.Operation, interface: Interface, settings: Settings) -> _Sc
             )
         return _Scheduled(function, host, compiled, scratch)
     raise StickwiseError(
-        f"even the smallest tiles do not fit the scratchpad of '{device.name}', {device.scratchpad_bytes} bytes",
+        f"even the smallest tiles do not fit the scratchpad of '{device.name}', "
+        f"{device.scratchpad_bytes} bytes",
         op,
     )
 

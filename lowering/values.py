@@ -241,7 +241,7 @@ def map_accesses(
 
     def in_index(atom: Atom) -> Index | None:
         changed = lookup(*change(atom.data, atom.args)).single if atom.kind == "lookup" else None
-        return changed and settle(changed)
+        return settle(changed) if changed else None
 
     def in_leaf(leaf: Node) -> Node:
         if leaf.op != "read":

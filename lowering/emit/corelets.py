@@ -27,10 +27,8 @@ class CoreletWriter(UnitWriter):
     ) -> None:
         super().__init__(writer, unit, launch, device)
         self.compiled = compiled
-        self.count, self.scratch = (
-            0,
-            0,
-        )  # of the code in hand: its lanes, and its first register for opaque ops
+        # Of the code in hand: its lanes, and its first register for opaque ops.
+        self.count, self.scratch = 0, 0
         self.values: dict[int, tuple[str, str]] = {}  # each one's name and element type
 
     def prologue(self) -> None:
@@ -117,7 +115,8 @@ class CoreletWriter(UnitWriter):
     ) -> str:
         """A `vector_load` or `vector_store` of `count` lanes along the view's last dim."""
         (subscripts, operands), vector = at, self._vector(element, count)
-        attributes = f"affine_map = {self.out.map(len(operands), subscripts)}, {self.lanes(side, count, view[1].count('x'))}"
+        lanes = self.lanes(side, count, view[1].count("x"))
+        attributes = f"affine_map = {self.out.map(len(operands), subscripts)}, {lanes}"
         indices = [(operand, "index") for operand in operands]
         if side == "store":
             return self._op("agen.vector_store", [(value, vector), view, *indices], attributes)
@@ -125,7 +124,7 @@ class CoreletWriter(UnitWriter):
         return self._op("agen.vector_load", [view, *indices], attributes, vector)
 
     def _scratchpad(self, side: str, spot: Spot, element: str, value: str = "") -> str:
-        count = spot.count or self.count
+        count = spot.length or self.count
         subscript, operands = self.out.linear(address_of(spot.buffer, spot.start, element))
         if spot.stride == 1 or count == 1:
             memref, layout = f"memref<?x{element}>", "d0"
@@ -155,12 +154,12 @@ class CoreletWriter(UnitWriter):
 
     def _load(self, spot: Spot, element: str) -> None:
         value = self._shuffle(
-            self._scratchpad("load", spot, element), element, spot.count or self.count, self.count
+            self._scratchpad("load", spot, element), element, spot.length or self.count, self.count
         )
         self._send(Unit.COMPUTE, value, element)
 
     def _store(self, spot: Spot, element: str) -> None:
-        value = self._shuffle(self._receive(element), element, self.count, spot.count or self.count)
+        value = self._shuffle(self._receive(element), element, self.count, spot.length or self.count)
         self._scratchpad("store", spot, element, value)
 
     def _send(self, unit: Unit, value: str, element: str) -> str:
@@ -230,7 +229,8 @@ class CoreletWriter(UnitWriter):
         if rule.form is Form.OPAQUE:
             return self._opaque(step, args)
         attributes = {
-            Form.BINARY: f"binary_op = #vectorchain<binary_operator {rule.operator}>, op_specific_map = {identity}",
+            Form.BINARY: f"binary_op = #vectorchain<binary_operator {rule.operator}>, "
+            f"op_specific_map = {identity}",
             Form.MAC: f"reduction_map = {identity}",
             Form.COMPARE: f"compare_op = #vectorchain<element_wise_compare_operator compare_{step.data}>",
         }

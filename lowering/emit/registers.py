@@ -17,12 +17,12 @@ LEAST_TEMPORARIES = 4
 
 
 class Spot(NamedTuple):
-    """`count` elements of the scratchpad, `stride` apart. A count of 0 stands for all lanes."""
+    """`length` elements of the scratchpad, `stride` apart. A length of 0 stands for all lanes."""
 
     buffer: Buffer
     start: Index
     stride: int
-    count: int
+    length: int
 
 
 class Effect(NamedTuple):

@@ -55,9 +55,8 @@ class UnitWriter(ControlWriter):
             out.line(out.generic("dataflow.return", [], "", []))
         out.floor = 0
         region = f"({{\n^bb0({self.me}: index loc({out.alias(out.default)})):\n" + "\n".join(lines) + "\n})"
-        out.line(
-            f'"dataflow.program_unit"({", ".join(handles)}) {region} : ({", ".join(["index"] * len(handles))}) -> ()'
-        )
+        types = ", ".join(["index"] * len(handles))
+        out.line(f'"dataflow.program_unit"({", ".join(handles)}) {region} : ({types}) -> ()')
 
     def prologue(self) -> None:
         """What the unit does before the first statement."""
@@ -124,7 +123,7 @@ class UnitWriter(ControlWriter):
         return self.scalar(atom.data, atom.data.flat(atom.args))
 
     def scalar(self, buffer: Buffer, position: Index) -> str:
-        # `affine.load` may not have an `scf.for`'s variable as a subscript, so the view starts at the element.
+        # An `scf.for`'s variable may not be a subscript of `affine.load`, so the view starts at the element.
         element = stored(buffer.element)
         memref = f"memref<1x{element}>"
         view = self.view(self.scratchpad(), memref, "d0", address_of(buffer, position, element), -1)
@@ -227,10 +226,12 @@ class UnitWriter(ControlWriter):
         )
         operands = [*subscripts[0], *subscripts[1], *symbols]
         where = out.location()
-        region = f'({{\n^bb0({out.fresh()}: vector<{lanes}x{element}> {where}):\n"agen.yield"() : () -> () {where}\n}})'
+        header = f"^bb0({out.fresh()}: vector<{lanes}x{element}> {where}):"
+        region = f'({{\n{header}\n"agen.yield"() : () -> () {where}\n}})'
         types = ", ".join([memref, memref, *["index"] * len(operands)])
         out.line(
-            f'"agen.composite_load_and_store"({", ".join([*views, *operands])}) {region} {{{", ".join(attributes)}}} : ({types}) -> ()'
+            f'"agen.composite_load_and_store"({", ".join([*views, *operands])}) {region} '
+            f"{{{', '.join(attributes)}}} : ({types}) -> ()"
         )
 
 

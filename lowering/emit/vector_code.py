@@ -37,12 +37,12 @@ Code = Repeat | list[Step]
 
 
 class _Strip(NamedTuple):
-    """A stretch of a loop. Each of its `trips` covers one vector of `count` steps at each of `starts`."""
+    """A stretch of a loop. Each of its `trips` covers one vector of `width` steps at each of `starts`."""
 
     var: Atom
     trips: Index
     starts: list[Index]
-    count: int
+    width: int
 
 
 class Compiled(NamedTuple):
@@ -186,14 +186,14 @@ class _NestCode:
         """The code for one block of results."""
         chosen = sorted(chosen, key=lambda each: -len(each[1].starts))  # so that fewest operands stay live
         places = [
-            {loop.var: (start, strip.count) for (loop, strip), start in zip(chosen, starts, strict=True)}
+            {loop.var: (start, strip.width) for (loop, strip), start in zip(chosen, starts, strict=True)}
             for starts in product(*(strip.starts for _, strip in chosen))
         ]
         if not self.nest.reductions:
             return [self._line([self._instance(places[0], 0).stores(self.graphs.steps)])]
 
         def steps(reductions: list[tuple[Loop, _Strip]]) -> list[Code]:
-            here = {loop.var: (strip.starts[0], strip.count) for loop, strip in reductions}
+            here = {loop.var: (strip.starts[0], strip.width) for loop, strip in reductions}
             return [self._line([self._instance(at | here, n).update() for n, at in enumerate(places)])]
 
         instances = [self._instance(at, number) for number, at in enumerate(places)]

@@ -113,7 +113,7 @@ def _range(
 
 
 def running_sum(op: ir.Operation, operands: Sequence[Scalar]) -> Node | None:
-    """The op as a 32-bit addition, if it is a 64-bit one to a running value. The caller shows that it fits."""
+    """The op as a 32-bit addition, if it is a 64-bit one to a running value. The caller proves it fits."""
     if op.name != "arith.addi" or not any(isinstance(each, Node) and each.op == "acc" for each in operands):
         return None
     element = str(op.result.type)

@@ -27,8 +27,8 @@ class Carried:
 
     def add(self, like: Value, element: str, reuse: bool = False) -> None:
         if isinstance(like, Index):
-            self.places.append(self.build.names.variable(*limits(element)))
-            self.build.out.append(Assign(self.places[-1], constant(0)))
+            self.places.append(var := self.build.names.variable(*limits(element)))
+            self.build.out.append(Assign(var, constant(0)))
             return
         assert isinstance(like, Tensor)
         taken = [place.storage for place in self.places if isinstance(place, Tensor)]

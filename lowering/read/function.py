@@ -11,11 +11,11 @@ from mlir import ir
 
 from ...dialects import Device, Interface, Port, StickwiseError, Work, element_of, ktdp, shape_of
 from ...normalize.ops import DYNAMIC, LAYOUT, block_of, integers, string, structure, uses
-from ..elements import FLOATS, WIDE, limits
+from ..elements import FLOATS, ITEMSIZE, WIDE, limits
 from ..index import ZERO, Atom, Index, clamp, constant, equal, highest, maximum, minimum, total
 from ..program import Access, Function, If, Names, Output
 from ..schedule.staging import stage, window_of
-from ..values import Indices, Node, const, index_node, node, read, select
+from ..values import Indices, Node, accesses, const, index_node, node, read, select
 from . import control, inter_tile
 from .arithmetic import apply, as_node, constant_of, held_as
 from .arrays import UNKNOWN_SIZE, Arrays
@@ -27,6 +27,8 @@ from .tensors import Builder, Hint, Patch, Storage, Tensor, coordinates_of, hint
 _DEEPEST = 16
 # Likewise a tensor goes to memory when maps composed with maps nest its indices deeper than this.
 _DEEPEST_ACCESS = 8
+# The heaviest formula of one large tensor that each of its users computes again.
+_WORTH_REDOING = 8
 # A run-time extent that may be larger than this is taken to have no bound.
 _LARGEST_BOUND = 1 << 24
 
@@ -146,10 +148,20 @@ class Reader:
         if (self.fuse or not value.weight) and value.weight <= HEAVY and shallow:
             if value.weight <= LIGHT or not value.value.reads:
                 return value
+            if self._is_cheaper_again(value):
+                return value
             users = [user for user, _ in uses(result)]
             if all(user == users[0] and user.block == block for user in users):
                 return value
         return self.build.copy(value, str(op.location))
+
+    def _is_cheaper_again(self, tensor: Tensor) -> bool:
+        """Whether it is a short formula of one large tensor, which takes less to redo than to keep."""
+        if self.grid is not None or tensor.weight > _WORTH_REDOING or tensor.value is None:
+            return False
+        size = prod(tensor.sizes)
+        large = [buffer for buffer, _ in accesses([tensor.value]) if 8 * prod(buffer.shape) > size]
+        return size * ITEMSIZE[tensor.element] > self.device.scratchpad_bytes and len(large) == 1
 
     def index(self, value: ir.Value | int) -> Index:
         found = constant(value) if isinstance(value, int) else self.known[value]
@@ -304,8 +316,7 @@ def _insert_slice(reader: Reader, op: ir.Operation) -> list[Value]:
 
 
 def _tile_id(reader: Reader, op: ir.Operation) -> list[Value]:
-    ids = [var.index for var in reader.ids]
-    return [*ids, *[ZERO] * len(op.results)][: len(op.results)]
+    return [reader.ids[dim].index if dim < len(reader.ids) else ZERO for dim in range(len(op.results))]
 
 
 def _memory_view(reader: Reader, op: ir.Operation) -> list[Value]:

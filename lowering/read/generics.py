@@ -58,12 +58,7 @@ class Generics:
             if number >= count and running:
                 arguments[argument] = accumulator(number - count, operand.element)
             elif is_used(argument):
-                # A contraction would compute its operand again for each tile that uses it.
-                if (
-                    running
-                    and operand.weight > LIGHT
-                    and 4 * prod(operand.sizes) < prod(x.size for x in loops)
-                ):
+                if running and _is_reused(operand, maps[number], loops):
                     operand = self.build.copy(operand, where)
                 arguments[argument] = _scalar(operand.at(maps[number]))
         values, sums = self._body(op, loops, arguments)
@@ -206,7 +201,10 @@ class Generics:
         body = build.block()
         with build.inside(body):
             build.nest(
-                [], [Output(*old.data[:2], new) for old, new in zip(olds, values, strict=True)], where, True
+                [],
+                [Output(x.data[0], x.data[1], new) for x, new in zip(olds, values, strict=True)],
+                where,
+                True,
             )
         for loop, var in reversed(list(zip(loops, counters, strict=True))):
             body = repeat(var, loop.extent, body)
@@ -232,6 +230,18 @@ def _scalar(value: Node) -> Scalar:
         index: Index = value.data
         return index
     return constant(value.data) if value.op == "const" and value.type == "i1" else value
+
+
+def _is_reused(operand: Tensor, coordinates: Indices, loops: Sequence[Loop]) -> bool:
+    """Whether a reduction would compute the operand's formula so often that it is better kept in memory.
+
+    A light one is computed once a tile, unless windows slide over it, as in a convolution.
+    """
+    own = [loop.size for loop in loops if any(loop.var in index.variables for index in coordinates)]
+    size, steps = prod(operand.sizes), prod(loop.size for loop in loops)
+    if operand.weight > LIGHT:
+        return 4 * size < steps
+    return operand.weight > 0 and 2 * size < prod(own) and 4 * prod(own) <= steps
 
 
 def _running_bounds(

@@ -26,6 +26,9 @@ class Hint(NamedTuple):
     core: int | None = None
 
 
+NO_HINT = Hint()
+
+
 @lru_cache(maxsize=1024)
 def layout_of(text: str) -> Layout:
     logical = text.partition("->")[0].strip("() ")
@@ -58,7 +61,7 @@ class Storage(NamedTuple):
         )
 
     def stacked(self, count: int) -> Storage:
-        """Turns a new buffer into one that all programs share, with a dim in front and sticks for each row."""
+        """Turns a new buffer into one that all programs share, with a dim in front and sticks per row."""
         self.buffer.shape, self.buffer.core = (count, *self.buffer.shape), None
         self.buffer.shared, self.buffer.sparse = True, not self.dims
         return self._replace(dims=((0,), *(tuple(dim + 1 for dim in each) for each in self.dims)))
@@ -82,13 +85,13 @@ class Tensor:
     sizes: tuple[int, ...]
     extents: Indices
     value: Node | None
-    hint: Hint = Hint()
+    hint: Hint = NO_HINT
     storage: Storage | None = None
     patches: tuple[Patch, ...] = ()
     owner: ir.Value | None = None
 
     @staticmethod
-    def of(element: str, sizes: Sequence[int], value: Node | None, hint: Hint = Hint()) -> Tensor:  # noqa: B008
+    def of(element: str, sizes: Sequence[int], value: Node | None, hint: Hint = NO_HINT) -> Tensor:
         return Tensor(element, tuple(sizes), tuple(map(constant, sizes)), value, hint)
 
     @property

@@ -109,7 +109,7 @@ def _stores(body: Sequence[Statement], guards: Guards = frozenset()) -> Iterator
 
 
 def _clusters(body: list[Statement], loads: Sequence[Access], ids: Sequence[Atom]) -> dict[int, list[int]]:
-    """For each set of arrays that is written: along each axis, how many programs in a row must share a core."""
+    """For each set of written arrays: along each axis, how many programs in a row must share a core."""
     # The analysis cannot see into these, so it trusts that they differ between programs.
     hidden = {
         each.var
@@ -160,16 +160,16 @@ def _digits(access: Access, var: Atom) -> Iterator[tuple[int, ...]]:
     if placement.stick_stride is not None:
         terms[-1] = access.indices[-1] // lanes * placement.stick_stride + access.indices[-1] % lanes
     views.append((sum(terms, placement.offset), 1, hash((buffer.address, buffer.itemsize))))
-    for position, stride, name in views:
+    for position, pitch, name in views:
         unit = position.factor(var)
         if unit > 0 and position.is_linear_in(var):
             # position = unit * var + low + a multiple of period, where 0 <= low < unit
             rest = position - var.index * unit
             high = [term for term in rest.terms if abs(term[1]) >= unit * (var.high + 1)]
             period, low = gcd(*(factor for _, factor in high)), rest - from_terms(high)
-            apart = not period or (period >= unit * (var.high + 1) and period * stride % lanes == 0)
+            apart = not period or (period >= unit * (var.high + 1) and period * pitch % lanes == 0)
             if apart and low.low >= 0 and highest(low) < unit:
-                yield lanes // gcd(lanes, unit * stride), name, unit, period
+                yield lanes // gcd(lanes, unit * pitch), name, unit, period
 
 
 def distribute(

@@ -75,7 +75,7 @@ class Launcher:
         function = self.function
         if function.grid is None:
             host = self._cut(function.body)
-            sizes = []
+            sizes: list[int] = []
         else:
             sizes, before, after = grid.share_cores(function, self.limits)
             host = [*self._grouped(before), *self._cut(function.body), *self._grouped(after)]

@@ -37,9 +37,14 @@ class Window(NamedTuple):
     present: Index
     dense: bool  # whether the accesses that it was made for reach all of it
 
-    def covers(self, other: Window) -> bool:
-        wider = all((a - b).low >= 0 for a, b in zip(self.extents, other.extents, strict=True))
-        return self.origin == other.origin and wider and self.present in (ONE, other.present)
+    def offsets_of(self, other: Window) -> Indices | None:
+        """Where the other window starts in this one, if it always lies within it."""
+        offsets = tuple(theirs - ours for ours, theirs in zip(self.origin, other.origin, strict=True))
+        within = all(
+            offset.low >= 0 and highest(offset + theirs - ours) <= 0
+            for offset, ours, theirs in zip(offsets, self.extents, other.extents, strict=True)
+        )
+        return offsets if within and self.present in (ONE, other.present) else None
 
 
 def window_of(indices: Indices, loops: Sequence[Loop]) -> tuple[Window, Indices]:
@@ -60,7 +65,7 @@ def window_of(indices: Indices, loops: Sequence[Loop]) -> tuple[Window, Indices]
 
 
 class Rows(NamedTuple):
-    """A window as rows of sticks. The `run` dims lie along a row, and each point of the others has its own."""
+    """A window as rows of sticks. The `run` dims lie along a row; each point of the others has its own."""
 
     run: tuple[int, ...]
     span: int  # of a row, in elements

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from math import gcd, inf, prod
+from enum import IntEnum
+from math import gcd, prod
 from typing import NamedTuple
 
 from ...dialects import Device
@@ -24,7 +25,7 @@ class Limits(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """`sizes` has, for each member, the tile size of each of its loops that is cut."""
+    """`axes` has the tile size along each axis, and `chunks`, for each member, that of its other loops."""
 
     cycles: float
     group: Group
@@ -32,6 +33,15 @@ class Plan(NamedTuple):
     divided: int | None
     axes: tuple[int, ...]
     chunks: tuple[dict[Atom, int], ...]
+    double: bool
+
+
+class _Chunks(IntEnum):
+    """Which loops may be cut within a tile. Each level takes in those before it."""
+
+    CONTRACTIONS = 0  # their reduction loops
+    STREAMS = 1  # the loops of elementwise nests whose results only go to device memory
+    REDUCTIONS = 2
 
 
 def plan(group: Group, local: Collection[Buffer], limits: Limits, owned: bool = True) -> Plan:
@@ -39,17 +49,16 @@ def plan(group: Group, local: Collection[Buffer], limits: Limits, owned: bool = 
 
     If `owned`, each tile writes whole sticks of its own; else one core runs all tiles, of any size.
     """
-    best = None
-    for chunk_all in (False, True):
-        stated = _ProblemBuilder(group, local, limits, owned, chunk_all)
-        cycles, tiles = search(problem := stated.problem())
+    plans = []
+    for level in _Chunks:
+        stated = _ProblemBuilder(group, local, limits, owned, level)
+        cycles, tiles, cores, double = search(problem := stated.problem())
         sizes = tuple({var: tiles[knob] for var, knob in each.items()} for each in stated.chunks)
         divided = None if problem.divided == NO_KNOB else problem.divided
-        best = Plan(cycles, group, problem.cores, divided, tiles[: problem.axes], sizes)
-        if cycles < inf or not any(nest.reductions for nest in group.nests):
+        plans.append(Plan(cycles, group, cores, divided, tiles[: problem.axes], sizes, double))
+        if double:
             break
-    assert best
-    return best
+    return min(plans, key=lambda each: each.cycles)
 
 
 def contracts(nest: Nest) -> bool:
@@ -75,17 +84,18 @@ def divided_loop(nest: Nest) -> Atom | None:
 
 class _ProblemBuilder:
     def __init__(
-        self, group: Group, local: Collection[Buffer], limits: Limits, owned: bool, chunk_all: bool
+        self, group: Group, local: Collection[Buffer], limits: Limits, owned: bool, level: _Chunks
     ) -> None:
         self.local, self.limits, self.owned = local, limits, owned
         self.made = set(group.written)
+        self.kept = {*local, *(buffer for nest in group.nests for buffer, _ in reads_of(nest))}
         self.knobs = [Knob(size, 1) for size in group.sizes]
         self.axes, self.divided = len(self.knobs), NO_KNOB
         self.works: list[Work] = []
         self.uses: dict[object, Use] = {}
-        self.chunks: list[dict[Atom, int]] = []  # for each member, the knobs of its reductions
+        self.chunks: list[dict[Atom, int]] = []  # for each member, the knobs that cut it into chunks
         for nest, axes in group.members:
-            self._add_nest(nest, axes, chunk_all)
+            self._add_nest(nest, axes, level)
 
     def problem(self) -> Problem:
         device, cores, budget = self.limits
@@ -96,11 +106,17 @@ class _ProblemBuilder:
             knobs, self.axes, self.divided, works, uses, cores if self.owned else 1, budget, device
         )
 
-    def _add_nest(self, nest: Nest, axes: tuple[Atom, ...], chunk_all: bool) -> None:
+    def _add_nest(self, nest: Nest, axes: tuple[Atom, ...], level: _Chunks) -> None:
         is_contraction = contracts(nest)
-        cut = nest.reductions if chunk_all or is_contraction else []
+        cut = nest.reductions if level >= _Chunks.REDUCTIONS or is_contraction else []
+        if (
+            level >= _Chunks.STREAMS
+            and not nest.reductions
+            and all(o.buffer not in self.kept for o in nest.outputs)
+        ):
+            cut = [loop for loop in nest.loops if loop.var not in axes]
         own = {loop.var: len(self.knobs) + number for number, loop in enumerate(cut)}
-        inner = tuple(own.values()) if combiners_of(nest) is None else ()
+        inner = tuple(own.values()) if nest.reductions and combiners_of(nest) is None else ()
         self.knobs += [Knob(loop.size, 1, inner[number + 1 :]) for number, loop in enumerate(cut)]
         self.chunks.append(own)
 
@@ -118,6 +134,9 @@ class _ProblemBuilder:
     def _add_use(self, buffer: Buffer, indices: Indices, knobs: dict[Atom, int], written: bool) -> None:
         if not buffer.far:
             return
+        uncut = {var: knob if knob < self.axes else NO_KNOB for var, knob in knobs.items()}
+        if uncut != knobs and (buffer, written, tuple(_pattern(i, uncut) for i in indices)) in self.uses:
+            return  # an earlier member's window holds all the chunks
         placement = None if buffer in self.local else buffer.placement
         used = tuple((var, knob) for var, knob in knobs.items() if any(var in i.variables for i in indices))
         for var, number in used if placement and self.owned else ():
@@ -156,7 +175,8 @@ def _granule(
     assert placement
     dims = [dim for dim, index in enumerate(indices) if var in index.variables]
     if not exclusive:
-        return lanes if any(placement.strides[dim] is ONE and indices[dim].factor(var) for dim in dims) else 1
+        along = (indices[dim].factor(var) for dim in dims if placement.strides[dim] is ONE)
+        return lanes // gcd(lanes, next(along, 0))
     stride, start = placement.strides[dims[0]], indices[dims[0]] - var.index
     step = lanes // gcd(lanes, stride.divisor)
     outer = [

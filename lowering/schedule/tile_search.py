@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from math import inf, prod
 from typing import NamedTuple
@@ -16,6 +16,8 @@ from .staging import rows_of
 _OVERHEAD = 24
 # With fewer results than this in a tile, a contraction cannot fill its block of registers.
 _BLOCK_VECTORS = 16
+# Cores are left idle only for a gain that the model is sure of.
+_CLEAR_GAIN = 0.98
 NO_KNOB = -1
 
 
@@ -46,11 +48,11 @@ class Use(NamedTuple):
     lanes: int
     aligned: bool
     written: bool
-    chunks: tuple[int, ...]  # the knobs of its nest's reductions
+    chunks: tuple[int, ...]  # the knobs that cut its nest into chunks
 
 
 class Problem(NamedTuple):
-    """The first `axes` knobs cut the group into tiles. The rest cut reductions into chunks within a tile."""
+    """The first `axes` knobs cut the group into tiles. The rest cut a nest's other loops into chunks."""
 
     knobs: tuple[Knob, ...]
     axes: int
@@ -65,81 +67,115 @@ class Problem(NamedTuple):
 class Choice(NamedTuple):
     cycles: float
     tiles: tuple[int, ...]
+    cores: int
+    double: bool  # whether there is room for a second copy of the windows that last a whole tile
+
+
+class _Movement(NamedTuple):
+    """What a tiling holds and moves, in sticks."""
+
+    room: int
+    second_copies: int  # the part of `room` that a tile can do without
+    traffic: int  # of all cores
+    staged: int  # by one tile
+    ends: int  # one tile's first loads and last stores
 
 
 @lru_cache(maxsize=4096)
 def search(problem: Problem) -> Choice:
-    """Grows the smallest tile while that pays. The cycles are infinite if even that does not fit."""
-    tiles = tuple(min(knob.least, knob.size) for knob in problem.knobs)
-    best = Choice(_cycles(problem, tiles), tiles)
+    """Improves on the smallest tile while it can. The cycles are infinite if even that does not fit."""
+    best = _rate(problem, tuple(min(knob.least, knob.size) for knob in problem.knobs), problem.cores)
+    rated = {best.tiles: best}
+
+    def best_of(candidates: Iterable[tuple[int, ...]]) -> Choice:
+        fresh = (tiles for tiles in candidates if tiles not in rated)
+        return min([best, *(rated.setdefault(tiles, _rate(problem, tiles, best.cores)) for tiles in fresh)])
+
     while best.cycles < inf:
-        grown = min(
-            (Choice(_cycles(problem, each), each) for each in _larger(problem, best.tiles)), default=best
-        )
-        if grown.cycles >= best.cycles:
+        found = best_of(_larger(problem, best.tiles))
+        if found.cycles >= best.cycles:
+            found = best_of(each for less in _smaller(problem, best.tiles) for each in _larger(problem, less))
+        if found.cycles >= best.cycles:
             break
-        best = grown
+        best = found
+    # Where memory is the limit, fewer cores load fewer copies of what all tiles share.
+    while best.cores > 1 and problem.divided == NO_KNOB:
+        fewer = _rate(problem, best.tiles, best.cores // 2)
+        if fewer.cycles >= best.cycles * _CLEAR_GAIN:
+            break
+        best = fewer
     return best
 
 
 def _larger(problem: Problem, tiles: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
-    for number, knob in enumerate(problem.knobs):
-        if tiles[number] < knob.size and all(tiles[each] == problem.knobs[each].size for each in knob.after):
-            for size in sorted(
-                {min(2 * tiles[number], knob.size), knob.size if number >= problem.axes else 0} - {0}
-            ):
-                grown = (*tiles[:number], size, *tiles[number + 1 :])
-                if number != problem.divided or -(-knob.size // size) >= min(
-                    problem.cores, -(-knob.size // tiles[number])
-                ):
-                    yield grown
+    for number, (knob, tile) in enumerate(zip(problem.knobs, tiles, strict=True)):
+        if tile < knob.size and all(tiles[each] == problem.knobs[each].size for each in knob.after):
+            if number != problem.divided or -(-knob.size // (2 * tile)) >= problem.cores:
+                yield *tiles[:number], min(2 * tile, knob.size), *tiles[number + 1 :]
+            if number >= problem.axes:
+                yield *tiles[:number], knob.size, *tiles[number + 1 :]
 
 
-def _cycles(problem: Problem, tiles: tuple[int, ...]) -> float:
+def _smaller(problem: Problem, tiles: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+    """Each axis one step down, which makes room for a step up elsewhere."""
+    for number, knob in enumerate(problem.knobs[: problem.axes]):
+        if tiles[number] > knob.least:
+            steps = ((tiles[number] - 1) // knob.least).bit_length() - 1
+            yield *tiles[:number], knob.least << steps, *tiles[number + 1 :]
+
+
+def _rate(problem: Problem, tiles: tuple[int, ...], cores: int) -> Choice:
     device = problem.device
     counts = [-(-knob.size // tile) for knob, tile in zip(problem.knobs, tiles, strict=True)]
     total = prod(counts[: problem.axes])
     shares = total if problem.divided == NO_KNOB else counts[problem.divided]
-    cores = min(problem.cores, shares)
-    waves = -(-shares // cores) * (total // shares)
+    busy = min(cores, shares)
+    waves = -(-shares // busy) * (total // shares)
+    moved, budget = _movement(problem, tiles, counts, busy), problem.budget // device.stick_bytes
+    if moved is None or moved.room - moved.second_copies > budget:
+        return Choice(inf, tiles, cores, False)
 
-    room = first = last = traffic = staged = 0
-    for use in problem.uses:
-        knobs = dict(use.knobs)
-        sizes = [_span(index, knobs, tiles, counts) for index in use.indices]
-        if use.placement is None:
-            room += -(-prod(sizes) // use.lanes)
-            continue
-        residue = 0 if use.aligned else use.lanes - 1
-        rows = rows_of(use.placement, sizes, use.lanes, residue)
-        if rows.overlapping and use.written:
-            return inf
-        sticks = prod(rows.sticks(sizes, use.lanes, residue))
-        moving = [knob for knob in knobs.values() if knob != NO_KNOB and counts[knob] > 1]
-        chunks = (
-            prod(counts[knob] for knob in use.chunks)
-            if max(moving, default=0) >= problem.axes and moving
-            else 1
-        )
-        room += sticks * (2 if moving else 1)
-        traffic += sticks * (total * chunks if moving or use.written else cores)
-        staged += sticks * chunks
-        first, last = (first, last + sticks) if use.written else (first + sticks, last)
-    if room * device.stick_bytes > problem.budget:
-        return inf
-
-    steps, compute = 1, float(staged) / 4
+    steps, compute = 1, moved.staged / 4
     for nest in problem.nests:
-        chunks = prod(counts[knob] for knob, _, reduction in nest.loops if reduction and knob != NO_KNOB)
+        chunks = prod(counts[knob] for knob, _, _ in nest.loops if knob >= problem.axes)
         compute += chunks * (_OVERHEAD + _compute(nest, tiles, chunks > 1, device.corelets))
         steps = max(steps, chunks)
     compute, steps = compute * waves, steps * waves
-    per_stick = device.stick_bytes / min(device.memory_bandwidth, cores * device.transfer_bandwidth)
-    memory = traffic * per_stick
+    per_stick = device.stick_bytes / min(device.memory_bandwidth, busy * device.transfer_bandwidth)
+    memory, latency, double = moved.traffic * per_stick, 2 * device.memory_latency, moved.room <= budget
     # Nothing overlaps the first loads and the last stores, nor, if memory is the limit, one step's compute.
-    ends = (first + last) * cores * per_stick
-    latency = 2 * device.memory_latency
-    return max(compute + ends, memory + compute / steps, latency * steps) + (compute + memory) / 50 + latency
+    overlapped = max(compute + moved.ends * busy * per_stick, memory + compute / steps, latency * steps)
+    cycles = overlapped if double else max(overlapped, memory + compute)
+    return Choice(cycles + (compute + memory) / 50 + latency, tiles, cores, double)
+
+
+def _movement(problem: Problem, tiles: Sequence[int], counts: Sequence[int], cores: int) -> _Movement | None:
+    """None if the tile cannot be written back, since its own rows may share sticks."""
+    room = second_copies = traffic = staged = ends = 0
+    total = prod(counts[: problem.axes])
+    for use in problem.uses:
+        knobs = dict(use.knobs)
+        sizes = tuple(_span(index, knobs, tiles) for index in use.indices)
+        if use.placement is None:
+            room += -(-prod(sizes) // use.lanes)
+            continue
+        sticks, overlapping = _sticks(use.placement, sizes, use.lanes, use.aligned)
+        if overlapping and use.written:
+            return None
+        last = max((knob for knob in knobs.values() if knob != NO_KNOB and counts[knob] > 1), default=NO_KNOB)
+        chunks = prod(counts[knob] for knob in use.chunks) if last >= problem.axes else 1
+        room += sticks if last == NO_KNOB else 2 * sticks
+        second_copies += sticks if NO_KNOB < last < problem.axes else 0
+        traffic += sticks * (cores if last == NO_KNOB and not use.written else total * chunks)
+        staged, ends = staged + sticks * chunks, ends + sticks
+    return _Movement(room, second_copies, traffic, staged, ends)
+
+
+@lru_cache(maxsize=4096)
+def _sticks(placement: Placement, sizes: tuple[int, ...], lanes: int, aligned: bool) -> tuple[int, bool]:
+    residue = 0 if aligned else lanes - 1
+    rows = rows_of(placement, sizes, lanes, residue)
+    return prod(rows.sticks(sizes, lanes, residue)), rows.overlapping
 
 
 def _compute(nest: Work, tiles: Sequence[int], chunked: bool, corelets: int) -> float:
@@ -160,7 +196,7 @@ def _compute(nest: Work, tiles: Sequence[int], chunked: bool, corelets: int) -> 
     return best
 
 
-def _span(index: Index, knobs: dict[Atom, int], tiles: Sequence[int], counts: Sequence[int]) -> int:
+def _span(index: Index, knobs: dict[Atom, int], tiles: Sequence[int]) -> int:
     def size_of(var: Atom) -> int:
         knob = knobs.get(var)
         return 1 if knob is None else var.high + 1 if knob == NO_KNOB else min(tiles[knob], var.high + 1)

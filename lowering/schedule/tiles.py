@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
 
 from ..elements import lanes_of
 from ..index import ZERO, Atom, Index, ceil_div, clamp
-from ..program import Assign, Fetch, Loop, Names, Nest, Output, Statement, dealt, repeat
+from ..program import Assign, Fetch, Loop, Names, Nest, Output, Statement, Transfer, dealt, repeat
 from ..values import Buffer, Indices, map_accesses, read
 from .staging import Staged, Window, has_stick_rows, stage, window_of
 from .tile_plan import Plan
@@ -19,7 +19,7 @@ def tile(plan: Plan, local: Collection[Buffer], core: Index, names: Names) -> tu
     """The statements that each core runs, and the number of cores."""
     counts = [-(-size // step) for size, step in zip(plan.group.sizes, plan.axes, strict=True)]
     numbers = [names.counter(count) for count in counts]
-    writer = _Tile(local, names)
+    writer = _Tile(local, names, plan.double)
     for (nest, axes), chunks in zip(plan.group.members, plan.chunks, strict=True):
         writer.add(_cut(nest, dict(zip(axes, zip(numbers, plan.axes, strict=True), strict=True))), chunks)
     body = writer.finish()
@@ -58,37 +58,50 @@ def _cut(nest: Nest, tiles: dict[Atom, tuple[Atom, int]]) -> Nest:
 class _Tile:
     """Collects the statements of one tile, with every access turned to the scratchpad."""
 
-    def __init__(self, local: Collection[Buffer], names: Names) -> None:
-        self.local, self.names = local, names
+    def __init__(self, local: Collection[Buffer], names: Names, double: bool) -> None:
+        self.local, self.names, self.double = local, names, double
         self.blocks: list[list[Statement]] = [[]]
         self.chunk_numbers: frozenset[Atom] = frozenset()
         self.loaded: list[Staged] = []
         self.made: dict[Buffer, Staged | tuple[Buffer, Indices]] = {}
 
     def add(self, nest: Nest, chunks: dict[Atom, int]) -> None:
-        cut = [
-            (loop, chunks[loop.var])
-            for loop in nest.reductions
-            if chunks.get(loop.var, loop.size) < loop.size
-        ]
-        if not cut:
+        numbers = {
+            loop.var: (self.names.counter(-(-loop.size // size)), size)
+            for loop in nest.loops
+            if (size := chunks.get(loop.var, loop.size)) < loop.size
+        }
+        if not numbers:
             self._place(nest)
             return
-        starts = tuple(Output(out.buffer, out.indices, out.init or out.value) for out in nest.outputs)
-        self._place(replace(nest, loops=tuple(nest.parallel), outputs=starts))
-        numbers = {loop.var: (self.names.counter(-(-loop.size // size)), size) for loop, size in cut}
-        continued = tuple(out._replace(init=read(out.buffer, out.indices)) for out in nest.outputs)
+        if nest.reductions:  # the running values wait in the outputs from one chunk to the next
+            starts = tuple(Output(out.buffer, out.indices, out.init or out.value) for out in nest.outputs)
+            self._place(replace(nest, loops=tuple(nest.parallel), outputs=starts))
+            nest = replace(
+                nest, outputs=tuple(o._replace(init=read(o.buffer, o.indices)) for o in nest.outputs)
+            )
         self.chunk_numbers = frozenset(number for number, _ in numbers.values())
         self.blocks.append([])
-        self._place(_cut(replace(nest, outputs=continued), numbers))
-        body = self.blocks.pop()
+        self._place(_cut(nest, numbers))
+        inner = {each.near for each in self.blocks[-1] if isinstance(each, Transfer)}
+        self.loaded = [each for each in self.loaded if each.buffer not in inner]
+        body = self.blocks.pop() + (
+            [] if nest.reductions else self._drained(out.buffer for out in nest.outputs)
+        )
         for number, _ in reversed(numbers.values()):
             body = repeat(number, number.high + 1, body)
         self.blocks[0] += body
 
     def finish(self) -> list[Statement]:
-        outward = (each.transfer(inward=False) for each in self.made.values() if isinstance(each, Staged))
-        return [*self.blocks[0], *outward]
+        body = self.blocks[0] + self._drained(list(self.made))
+        for statement in body:
+            if isinstance(statement, Transfer):
+                statement.near.staging = self.double
+        return body
+
+    def _drained(self, buffers: Iterable[Buffer]) -> list[Statement]:
+        made = (self.made.pop(buffer, None) for buffer in buffers)
+        return [each.transfer(inward=False) for each in made if isinstance(each, Staged)]
 
     def _place(self, nest: Nest) -> None:
         variables = frozenset(loop.var for loop in nest.loops)
@@ -119,16 +132,13 @@ class _Tile:
             return buffer, indices
         window, inside = window_of(indices, _loops_of(indices, nest.loops))
         window = _to_whole_sticks(buffer, window)
-        staged = next(
-            (each for each in self.loaded if each.far is buffer and each.window.covers(window)), None
-        )
-        if staged is None:
-            staged = stage(buffer, window, self.names, nest.where)
-            changes = any(
-                not self.chunk_numbers.isdisjoint(index.variables) for index in (*indices, window.present)
-            )
-            self.blocks[-1 if changes else 0].append(staged.transfer(inward=True, clip=True))
-            self.loaded.append(staged)
+        for staged in self.loaded:
+            if staged.far is buffer and (offsets := staged.window.offsets_of(window)) is not None:
+                return staged.buffer, staged.locate([a + b for a, b in zip(offsets, inside, strict=True)])
+        staged = stage(buffer, window, self.names, nest.where)
+        changes = any(not self.chunk_numbers.isdisjoint(x.variables) for x in (*indices, window.present))
+        self.blocks[-1 if changes else 0].append(staged.transfer(inward=True, clip=True))
+        self.loaded.append(staged)
         return staged.buffer, staged.locate(inside)
 
     def _write(self, out: Output, nest: Nest) -> tuple[Buffer, Indices]:
@@ -142,7 +152,7 @@ class _Tile:
             return near, inside
         staged = self.made[buffer] = stage(buffer, window, self.names, nest.where)
         if not staged.whole and not _owns_its_padding(staged, nest):
-            self.blocks[0].append(staged.transfer(inward=True))
+            self.blocks[-1].append(staged.transfer(inward=True))
         return staged.buffer, staged.locate(inside)
 
 
