@@ -54,6 +54,7 @@ def test_page(page, tmp_path, monkeypatch, capfd):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # or a page's own pytest passes for a worker
     text, namespace = page.read_text(encoding="utf-8"), {}
     for block in BLOCK.finditer(text):
         language, name, body = block.groups()
