@@ -1,0 +1,126 @@
+"""What the schedule achieves, by the cycle model, and that it stays right when room is short."""
+
+import re
+
+import numpy as np
+import pytest
+from stickwise.dialects import parse, to_text
+from stickwise.lowering import lower
+
+from .kit import ON_M, ON_N, function, lanewise, lowered, matmul, refusal, row_reduction, softmax
+
+
+def add(rows, columns):
+    t = f"{rows}x{columns}xf16"
+    return function({"a": t, "b": t}, t, "%r = arith.addf %a, %b : !R")
+
+
+def cores(program):
+    return {unit.partition("-")[0] for unit in program.busy}
+
+
+@pytest.mark.parametrize("layout", [ON_N, ON_M])
+def test_softmax_reads_its_input_and_writes_its_output_once(layout):
+    layouts = {"x": layout, "result0": layout}
+    fused, apart = (lowered(softmax(512, 512), layouts=layouts, fuse=fuse).report for fuse in (True, False))
+    assert fused["memory_bytes"] == 2 * 512 * 512 * 2
+    assert apart["memory_bytes"] >= 2 * fused["memory_bytes"]
+    assert fused["cycles"] <= 1.25 * fused["roofline_cycles"]
+
+
+def test_operands_that_disagree_on_the_stick_are_rearranged_in_the_scratchpad():
+    assert lowered(add(512, 256), layouts={"a": ON_N, "b": ON_M}).report["memory_bytes"] == 3 * 512 * 256 * 2
+
+
+def test_a_matmul_keeps_both_corelets_of_every_core_near_the_roofline():
+    program = lowered(matmul(512, 1024, 512), device={"cores": 8})
+    assert len([unit for unit in program.busy if "sfu" in unit]) == 16
+    assert program.report["cycles"] <= 1.25 * program.report["roofline_cycles"]
+
+
+def test_register_blocking_loads_less_than_a_vector_for_each_product():
+    busy = lowered(matmul(256, 256, 256), device={"cores": 1}).report["busy"]
+    assert busy["C0-l1lu-CL0"] < busy["C0-sfu-CL0"]
+
+
+def test_transfers_overlap_compute():
+    source = lanewise("%r = math.exp %a : !R", "f16", 1 << 18)
+    report = lowered(source, device={"cores": 1, "scratchpad_bytes": 1 << 18}).report
+    assert report["cycles"] < 0.85 * (report["busy"]["C0-sfu-CL0"] + report["memory_bytes"] / 136.5)
+
+
+def test_the_dim_marked_core_is_the_one_divided():
+    def used(layout):
+        return len(cores(lowered(add(4, 2048), layouts=dict.fromkeys(("a", "b", "result0"), layout))))
+
+    assert used("M @ core, N @ stick") == 4
+    assert used("M, N @ core @ stick") == 32
+
+
+def test_a_long_reduction_is_split_among_the_cores_through_memory():
+    program = lowered(row_reduction(1, 1 << 18, "addi", 7, "i32"))
+    assert len(cores(program)) > 1
+    assert len(program.report["programs"]) == 2
+
+
+def test_a_combiner_that_may_not_be_reordered_runs_in_order():
+    body = """%z = arith.constant dense<1> : !R
+    %r = linalg.reduce ins(%x : tensor<3x70xi32>) outs(%z : !R) dimensions = [1] (%value: i32, %running: i32) {
+      %next = arith.subi %value, %running : i32
+      linalg.yield %next : i32
+    }"""
+    x = np.arange(210, dtype=np.int32).reshape(3, 70) ** 2
+    result = lowered(function({"x": "3x70xi32"}, "3xi32", body), {"x": x}).outputs["result0"]
+    assert (result == 1 + x[:, 1::2].sum(1) - x[:, ::2].sum(1)).all()
+
+
+@pytest.mark.parametrize("source", [softmax(3, 20000), matmul(70, 1000, 130)], ids=["softmax", "matmul"])
+def test_what_is_larger_than_the_scratchpad_is_tiled(source):
+    assert len(cores(lowered(source, device={"cores": 2, "scratchpad_bytes": 1 << 15}))) <= 2
+
+
+def test_a_scratchpad_that_holds_no_tile_is_named():
+    assert "do not fit the scratchpad of 'spyre', 128 bytes" in refusal(add(4, 64), {"scratchpad_bytes": 128})
+
+
+def test_values_spill_when_the_registers_are_full():
+    # All twelve steps are live when the way back begins.
+    steps = [f"%p{n + 1} = arith.addi %p{n}, %y : i32" for n in range(12)]
+    back = [f"%q{n - 1} = arith.muli %q{n}, %p{n - 1} : i32" for n in range(12, 0, -1)]
+    lines = "\n".join([*steps, *back]).replace("%q12", "%p12")
+    body = f"%r = linalg.map ins(%a, %b : !R, !R) outs(%e : !R) (%p0: i32, %y: i32, %o: i32) {{\n{lines}\nlinalg.yield %q0 : i32\n}}"
+    roomy, tight = (lowered(lanewise(body, "i32"), device={"registers": count}) for count in (64, 9))
+    assert tight.report["busy"]["C0-l1su-CL0"] > roomy.report["busy"]["C0-l1su-CL0"]
+
+
+@pytest.mark.parametrize(("rows", "block"), [(100, 1), (33, 4), (1, 1)])
+def test_a_grid_of_any_size_runs_on_the_cores(rows, block):
+    t, d = f"tensor<{block}x8xi32>", f"!tt.tensordesc<{block}x8xi32>"
+    source = f"""tt.func @k(%y: !tt.ptr<i32>) {{
+      %zero = arith.constant 0 : i32
+      %block = arith.constant {block} : i32
+      %rows = arith.constant {rows} : i32
+      %columns = arith.constant 8 : i32
+      %pitch = arith.constant 8 : i64
+      %unit = arith.constant 1 : i64
+      %id = tt.get_program_id x : i32
+      %row = arith.muli %id, %block : i32
+      %d = tt.make_tensor_descriptor %y, [%rows, %columns], [%pitch, %unit] : <i32>, <{block}x8xi32>
+      %ids = tt.splat %id : i32 -> {t}
+      tt.descriptor_store %d[%row, %zero], %ids : {d}, {t}
+      tt.return
+    }}"""
+    # Four rows share a stick, so programs that write them must share a core.
+    program = lowered(source, {"y": np.zeros((rows, 8), np.int32)}, grid=(-(-rows // block),))
+    assert (program.outputs["y"] == np.arange(rows)[:, None] // block).all()
+    assert len(cores(program)) == -(-rows // 4)
+
+
+def test_the_program_does_not_grow_with_the_extents():
+    small, large = (to_text(lower(parse(softmax(rows, 4096)))).count("\n") for rows in (1 << 12, 1 << 20))
+    assert large <= 1.05 * small
+
+
+def test_only_dataflow_and_address_arithmetic_are_left():
+    program = lowered(softmax(70, 100))
+    assert not re.search(r"\b(linalg|tensor|math|ktdp)\.|arith\.\w+.*vector<", program.text)
