@@ -72,7 +72,15 @@ class Buffer:
 
     def flat(self, indices: Sequence[Index]) -> Index:
         """The row-major position of an element."""
-        return recombined(total((index, prod(self.shape[dim + 1 :])) for dim, index in enumerate(indices)))
+        return recombined(self._sum(indices))
+
+    def reach(self, indices: Sequence[Index]) -> tuple[int, int]:
+        """Bounds on `flat`. Recombining a quotient and a remainder may tighten them, or loosen them."""
+        both = self._sum(indices), self.flat(indices)
+        return max(each.low for each in both), min(each.high for each in both)
+
+    def _sum(self, indices: Sequence[Index]) -> Index:
+        return total((index, prod(self.shape[dim + 1 :])) for dim, index in enumerate(indices))
 
     def __str__(self) -> str:
         return f"buffer{self.number}"

@@ -145,8 +145,7 @@ def _reads(body: Sequence[Statement]) -> Iterator[tuple[Buffer, int, int]]:
         for buffer, indices in (
             [(statement.buffer, statement.indices)] if isinstance(statement, Fetch) else reads
         ):
-            position = buffer.flat(indices)
-            yield buffer, position.low, position.high
+            yield buffer, *buffer.reach(indices)
 
 
 def allocate_far(host: Sequence[Statement], start: int) -> int:

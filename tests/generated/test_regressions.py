@@ -69,3 +69,23 @@ def test_programs_that_update_parts_of_one_stick_from_a_negative_offset():
       tt.return
     }"""
     assert_gives(text, {"y": ramp(4, 4)}, {"y": ramp(4, 4) + np.array([1, 1, 1, 0])}, grid=(2, 2))
+
+
+def test_interleaving_two_long_rows_needs_no_more_scratchpad_than_they_take():
+    text = """
+    tt.func @f(%x: !tt.ptr<f32>, %y: !tt.ptr<f32>) {
+      %zero = arith.constant 0 : i32
+      %two = arith.constant 2 : i32
+      %rows = arith.constant 700 : i32
+      %size = arith.constant 1400 : i32
+      %pitch = arith.constant 2 : i64
+      %unit = arith.constant 1 : i64
+      %xd = tt.make_tensor_descriptor %x, [%rows, %two], [%pitch, %unit] : <f32>, <700x2xf32>
+      %yd = tt.make_tensor_descriptor %y, [%size], [%unit] : <f32>, <1400xf32>
+      %pairs = tt.descriptor_load %xd[%zero, %zero] : !tt.tensordesc<700x2xf32> -> tensor<700x2xf32>
+      %flat = tt.reshape %pairs : tensor<700x2xf32> -> tensor<1400xf32>
+      tt.descriptor_store %yd[%zero], %flat : !tt.tensordesc<1400xf32>, tensor<1400xf32>
+      tt.return
+    }"""
+    x, layouts = ramp(700, 2), {"x": "(d0, d1) -> (d1, d0 floordiv 32, d0 mod 32)"}
+    assert_gives(text, {"x": x, "y": ramp(1400)}, {"y": x.ravel()}, layouts=layouts)
