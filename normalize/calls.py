@@ -4,6 +4,7 @@ from mlir import ir
 from mlir.passmanager import PassManager
 
 from ..dialects import INTERFACE, StickwiseError, functions
+from .attributes import PENDING_INTERFACE
 from .builder import Builder
 from .ops import attributes_of, block_of, is_tensor, nested, replace, string
 
@@ -12,8 +13,10 @@ MAX_INLINED_OPS = 1_000_000
 
 
 def is_ours(func: ir.Operation) -> bool:
-    """Whether the function touches tensors or device memory."""
-    if func.name == "tt.func" or any(map(is_tensor, block_of(func).arguments)):
+    """Whether the function touches tensors or device memory, or did when the passes began."""
+    if func.name == "tt.func" or PENDING_INTERFACE in func.attributes:
+        return True
+    if any(is_tensor(each) or str(each.type).startswith("!tt.") for each in block_of(func).arguments):
         return True
     found = False
 

@@ -3,6 +3,7 @@ from mlir import ir
 from mlir.passmanager import PassManager
 from stickwise import lowering, normalize
 from stickwise.dialects import StickwiseError, parse, to_text
+from stickwise.simulator import run
 from stickwise.testing import assert_same_values
 
 from .kit import lanewise, row_reduction, softmax
@@ -48,3 +49,9 @@ def test_assertions_are_dropped():
     program = lowering.lower(parse(source := lanewise(body, "i32")))
     assert "compare" not in to_text(program)
     assert_same_values(source, program)
+
+
+@pytest.mark.parametrize("body", ["", "%id = tt.get_program_id x : i32"])
+def test_a_kernel_that_touches_no_memory_is_lowered(body):
+    program = lowering.lower(parse(f"tt.func @idle(%x: !tt.ptr<f32>) {{\n{body}\ntt.return\n}}"))
+    assert run(program).report["memory_bytes"] == 0
