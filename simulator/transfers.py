@@ -53,10 +53,11 @@ def box_runs(view: View, anchors: Sequence[Array], extents: Shape) -> Runs:
         if low == high and anchor.ndim == 1:
             anchor = anchor[:1]
         width = form.widths.get(dim)
-        if width and length > 1 and low < size and extremes(anchor % width)[1] + length > width:
-            length = _common_divisor(anchor, length, width)
-        if not fits and length > 1 and low < size and high + length > 0:
-            length = _common_divisor(anchor, length, size)
+        if length > 1 and low < size and high + length > 0:  # else all of it lies outside
+            if width and extremes(anchor % width)[1] + length > width:
+                length = _common_divisor(anchor, length, width)
+            if not fits:
+                length = _common_divisor(anchor, length, size)
         lengths.append(length)
         if fits and length == extent and anchor.ndim == 1:
             if high:

@@ -89,3 +89,22 @@ def test_interleaving_two_long_rows_needs_no_more_scratchpad_than_they_take():
     }"""
     x, layouts = ramp(700, 2), {"x": "(d0, d1) -> (d1, d0 floordiv 32, d0 mod 32)"}
     assert_gives(text, {"x": x, "y": ramp(1400)}, {"y": x.ravel()}, layouts=layouts)
+
+
+def test_a_load_that_starts_a_whole_stick_before_a_short_row():
+    text = """
+    tt.func @f(%x: !tt.ptr<f32>, %y: !tt.ptr<f32>) {
+      %zero = arith.constant 0 : i32
+      %before = arith.constant -32 : i32
+      %two = arith.constant 2 : i32
+      %size = arith.constant 64 : i32
+      %unit = arith.constant 1 : i64
+      %xd = tt.make_tensor_descriptor %x, [%two], [%unit] : <f32>, <64xf32>
+      %yd = tt.make_tensor_descriptor %y, [%size], [%unit] : <f32>, <64xf32>
+      %row = tt.descriptor_load %xd[%before] : !tt.tensordesc<64xf32> -> tensor<64xf32>
+      tt.descriptor_store %yd[%zero], %row : !tt.tensordesc<64xf32>, tensor<64xf32>
+      tt.return
+    }"""
+    assert_gives(
+        text, {"x": ramp(2), "y": ramp(64)}, {"y": np.pad(ramp(2), (32, 30))}, layouts={"x": "N @ stick"}
+    )
