@@ -11,7 +11,7 @@ from ..dialects import DEVICE, Device, Interface, StickwiseError, functions, rea
 from .emit.module import ModuleWriter
 from .emit.vector_code import Compiled, compile_launch
 from .program import Function, Launch, Nest, Refusal, Statement, rewrite, walk
-from .read.assertions import drop_assertions
+from .read.expansion import expand
 from .read.function import Reader
 from .read.legality import check
 from .schedule.allocation import DoesNotFitError, allocate, allocate_far
@@ -54,7 +54,7 @@ def _checked(module: ir.Operation, device: Device) -> list[tuple[ir.Operation, I
     for function, interface in found:
         if interface.work is not None:
             raise StickwiseError("this program is already lowered", function)
-        drop_assertions(function)
+        expand(function)
         check(function, interface, device)
     return found
 

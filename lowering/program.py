@@ -252,6 +252,7 @@ class Function:
     ids: list[Atom]  # the program's place in the grid
     program: Index  # its number
     symbols: dict[Atom, int]  # the integer arguments, with their positions among the run-time scalars
+    floats: list[int]  # the positions there of the float arguments that are used
     loads: list[Access]
 
 

@@ -20,7 +20,9 @@ def _context() -> ir.Context:
     return context
 
 
-def compile_functions(text: str, names: Sequence[str], pipeline: str | None = None) -> list[int]:
+def compile_functions(
+    text: str, names: Sequence[str], pipeline: str | None = None, opt_level: int = 1
+) -> list[int]:
     """The address of each named function (`@name`), good for the rest of the process.
 
     `pipeline` lowers whatever in `text` is not yet in the LLVM dialect.
@@ -37,7 +39,7 @@ def compile_functions(text: str, names: Sequence[str], pipeline: str | None = No
         module = ir.Module.parse("\n".join([*lines, "llvm.return }"]))
         if pipeline is not None:
             PassManager.parse(pipeline).run(module.operation)
-        engine = ExecutionEngine(module, opt_level=1)
+        engine = ExecutionEngine(module, opt_level=opt_level)
         _engines.append(engine)
     table = (ctypes.c_int64 * len(names))()
     engine.invoke("list", ctypes.pointer(ctypes.c_void_p(ctypes.addressof(table))))

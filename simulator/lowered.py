@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from mlir import ir
 
-from ..dialects import Interface, Port, entry_function, functions, operations, read_interface
+from ..dialects import INTERFACE, Interface, Port, entry_function, functions, operations, read_interface
 from ..indexing import STICK_BYTES
 from .constant_addresses import blank, check_keys, map_globals
 from .elements import Array, Shape, check_size, dtype_of
@@ -29,9 +29,8 @@ def lowered_interface(module: ir.Module, function: str | None) -> Interface | No
 
     DFIR from elsewhere records none, and gets one of its views at constant addresses.
     """
-    recorded = [found for candidate in functions(module) if (found := read_interface(candidate))]
-    if recorded:
-        interface = recorded[0] if len(recorded) == 1 else read_interface(entry_function(module, function))
+    if any(INTERFACE in each.attributes for each in functions(module)):
+        interface = read_interface(_host_function(module, function))
         ports = [] if interface is None else all_ports(interface)
         is_placed = any(port.capacity is not None for port in ports)
         return interface if is_placed or _uses(module, "dataflow") else None
@@ -54,6 +53,11 @@ def lowered_interface(module: ir.Module, function: str | None) -> Interface | No
         for view in dataflow.global_views(module, function)
     ]
     return Interface(arguments=(), results=(), globals=tuple(ports))
+
+
+def _host_function(module: ir.Module, name: str | None) -> ir.Operation:
+    recorded = [each for each in functions(module) if INTERFACE in each.attributes]
+    return recorded[0] if len(recorded) == 1 else entry_function(module, name)
 
 
 def lowered_shapes(interface: Interface) -> list[tuple[Port, Shape]]:
@@ -100,13 +104,18 @@ def run_lowered(
     """The outputs, the report and the trace."""
     check_keys(inputs, interface.globals)
     scalars, arrays, bound = [], {}, with_flags(interface, flags).arguments
+    is_open = any(port.kind == "scalar" and port.value is None for port in interface.arguments)
+    parameters = iter(
+        _host_function(module, flags.function).regions[0].blocks[0].arguments if is_open else ()
+    )
     for port in (*interface.arguments, *interface.globals):
         if port.kind == "scalar":
             value = scalar_for(bound[interface.arguments.index(port)], inputs)
             if port.value is None:
-                if value is None:
+                parameter = next(parameters, None)
+                if value is None and parameter is not None and any(True for _ in parameter.uses):
                     raise unbound(port)
-                scalars.append(value.item())
+                scalars.append(0 if value is None else value.item())
         elif key_of(port) in inputs:
             arrays[key_of(port)] = _place(port, as_array(inputs[key_of(port)], port), interface)
         elif port.kind == "global":

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ...dialects import Device, Port
-from ..elements import FLOATS
 from ..index import Atom, in_order
 from ..program import CORELET_UNITS, Function, Launch, Statement, Unit, core_of, free_in
 from .control import ControlWriter
@@ -45,7 +44,7 @@ class ModuleWriter:
         def call(launch: Launch) -> None:
             # A float's symbol is numbered by its position, as the vector code expects; the others follow.
             variables = in_order(free_in(launch.body) - {core_of(self.device)})
-            passed = {number: each for number, each in enumerate(scalars) if each[1] in FLOATS}
+            passed = {number: scalars[number] for number in function.floats}
             symbols = {var: len(scalars) + number for number, var in enumerate(variables)}
             passed |= {number: (out.value(var.index), "index") for var, number in symbols.items()}
             callee, types = f"@local_schedule_{len(self.schedules)}", [each[1] for each in passed.values()]

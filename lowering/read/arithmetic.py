@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from math import ceil, floor, isfinite
 from typing import Any
@@ -27,7 +28,10 @@ _KEEP_THEIR_TYPE = ("cmpi", "select", "andi", "ori", "xori")
 _MODULAR = ("arith.addi", "arith.subi", "arith.muli", "arith.select", "arith.index_cast")
 _ROUNDINGS = ("extf", "floor", "ceil", "round", "roundeven", "trunc")
 _EXTREMA = {"maximumf": max, "maxnumf": max, "minimumf": min, "minnumf": min}
+_ARITHMETIC = {"addf": operator.add, "subf": operator.sub, "mulf": operator.mul}
 _LARGEST_HALF = 65504
+# Rounding moves a value by less than one part in this many, in any float type.
+_ROUNDING = 128
 
 
 def held_as(element: str) -> str:
@@ -92,16 +96,41 @@ def bounds(value: Node) -> tuple[int, int]:
 
 
 def _float_bounds(value: Node) -> tuple[int, int]:
-    """Whole numbers around a float, where it is finite. They come from its type, and from clamping it."""
-    largest = _LARGEST_HALF if value.type == "f16" else 1 << 128
-    if value.op == "const" and isfinite(number := value_of(value.data, value.type)):
+    """Whole numbers around a float, where it is finite: by its type, by clamping, or from integers."""
+    known: dict[Node, tuple[int, int]] = {}
+    for current in postorder([value], lambda each: each.type in FLOATS):
+        largest = _LARGEST_HALF if current.type == "f16" else 1 << 128
+        low, high = _float_range(current, [known.get(arg) for arg in current.args]) or (-largest, largest)
+        known[current] = max(low, -largest), min(high, largest)
+    return known[value]
+
+
+def _float_range(value: Node, operands: Sequence[tuple[int, int] | None]) -> tuple[int, int] | None:
+    """`operands` has the bounds of those arguments that are floats."""
+    name, ranges = value.op, [each for each in operands if each]
+    if name == "const" and isfinite(number := value_of(value.data, value.type)):
         return floor(number), ceil(number)
-    if value.op in _ROUNDINGS:
-        return _float_bounds(value.args[0])
-    if value.op in _EXTREMA and any(arg.op == "const" for arg in value.args):
-        (low, high), (other_low, other_high) = map(_float_bounds, value.args)
-        return _EXTREMA[value.op](low, other_low), _EXTREMA[value.op](high, other_high)
-    return -largest, largest
+    if name in _ROUNDINGS:
+        return ranges[0]
+    if name == "select":
+        return min(low for low, _ in ranges), max(high for _, high in ranges)
+    if name in _EXTREMA:
+        # Only a constant is sure to cut off an infinity, so the other side's bound counts on its own side.
+        ends = [each for arg, each in zip(value.args, ranges, strict=True) if arg.op == "const"]
+        low, high = min(low for low, _ in ranges), max(high for _, high in ranges)
+        if not ends:
+            return low, high
+        return (ends[0][0], high) if _EXTREMA[name] is max else (low, ends[0][1])
+    if name == "sitofp":
+        low, high = bounds(value.args[0]) if value.args[0].type != "i1" else (-1, 0)
+    elif name in _ARITHMETIC:
+        corners = [_ARITHMETIC[name](x, y) for x in ranges[0] for y in ranges[1]]
+        low, high = min(corners), max(corners)
+    elif name == "divf" and value.args[1].op == "const" and ranges[1][0] >= 1:
+        low, high = min(ranges[0][0], 0), max(ranges[0][1], 0)
+    else:
+        return None
+    return low - abs(low) // _ROUNDING, high + abs(high) // _ROUNDING
 
 
 def _range(

@@ -40,7 +40,7 @@ def physical_bytes(port: Port) -> int:
 class Arrays:
     """Gives every array of an interface its place. `end` is the first free address after them."""
 
-    def __init__(self, interface: Interface, device: Device, names: Names) -> None:
+    def __init__(self, interface: Interface, used: Sequence[bool], device: Device, names: Names) -> None:
         self.names, self.stick = names, device.stick_bytes
         self.end = max(((port.address or 0) + physical_bytes(port) for port in interface.globals), default=0)
         pointers = sum(port.kind == "pointer" for port in interface.arguments)
@@ -53,7 +53,8 @@ class Arrays:
                 replace(port, capacity=physical_bytes(port) or self._span) for port in interface.globals
             ),
             arguments=tuple(
-                port if port.kind == "scalar" else self._place(port) for port in interface.arguments
+                port if port.kind == "scalar" else self._place(port, is_used or port.kind == "tensor")
+                for port, is_used in zip(interface.arguments, used, strict=False)
             ),
             results=tuple(map(self._place, interface.results)),
         )
@@ -63,8 +64,8 @@ class Arrays:
         self._touched = 0
         self._local_span, self.local_bytes = device.scratchpad_bytes, 0
 
-    def _place(self, port: Port) -> Port:
-        capacity = max(physical_bytes(port), self._span if port.kind == "pointer" else 1)
+    def _place(self, port: Port, needed: bool = True) -> Port:
+        capacity = max(physical_bytes(port), self._span if port.kind == "pointer" else 1) if needed else 0
         # Aligned to a stick's count of elements, as `pointer` relies on.
         address = round_up(self.end, self.stick * ITEMSIZE.get(port.element, 8))
         self.end = address + round_up(capacity, self.stick)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mlir import ir
 
 from ...dialects import Device, Interface, Port, StickwiseError, Work, element_of, ktdp, shape_of
-from ...normalize.ops import DYNAMIC, LAYOUT, block_of, integers, string, structure, uses
+from ...normalize.ops import DYNAMIC, LAYOUT, block_of, integers, is_used, string, structure, uses
 from ..elements import FLOATS, ITEMSIZE, WIDE, limits
 from ..index import ZERO, Atom, Index, clamp, constant, equal, highest, maximum, minimum, total
 from ..program import Access, Function, If, Names, Output
@@ -59,7 +59,9 @@ class Reader:
         self.build = Builder(Names())
         self.known: dict[ir.Value, Value] = {}
         self.generics = Generics(self.build, self.known, device.stick_bytes)
-        self.arrays = Arrays(interface, device, self.build.names)
+        self.arrays = Arrays(
+            interface, list(map(is_used, block_of(function).arguments)), device, self.build.names
+        )
         names = {op.name for op in structure(function)}
         self.grid = grid_of(function) or ((1,) if "ktdp.construct_memory_view" in names else None)
         self.loads: list[Access] = []
@@ -67,6 +69,7 @@ class Reader:
         self.programs = prod(self.grid or ())
         self.program = total((var.index, prod((self.grid or ())[:dim])) for dim, var in enumerate(self.ids))
         self.symbols: dict[Atom, int] = {}
+        self.floats: list[int] = []
         self.has_barrier = "ktdp.inter_tile_produce" in names
 
     def read(self) -> Function:
@@ -96,11 +99,12 @@ class Reader:
             self.ids,
             self.program,
             self.symbols,
+            self.floats,
             self.loads,
         )
 
     def _argument(self, value: ir.Value, port: Port, scalars: list[Port]) -> Value:
-        if not uses(value):
+        if not is_used(value):
             return None
         if port.kind == "pointer":
             return self.arrays.pointer(port, self.build.out)
@@ -111,7 +115,8 @@ class Reader:
                 tensor.within(self.arrays.tensor(port, port.element, sizes, tensor.hint)), storage=None
             )
         if port.element in FLOATS:
-            return Tensor.of(port.element, (), node("symbol", port.element, data=scalars.index(port)))
+            self.floats.append(scalars.index(port))
+            return Tensor.of(port.element, (), node("symbol", port.element, data=self.floats[-1]))
         var = self.build.names.variable(*limits(port.element))
         self.symbols[var] = scalars.index(port)
         return var.index

@@ -218,8 +218,8 @@ def test_an_op_that_the_table_accepts_is_emitted_and_runs(name):
     ("source", "words"),
     [
         (
-            lanewise("%r, %high = arith.mulsi_extended %a, %b : !R", "i32"),
-            "arith.mulsi_extended: the device has no way",
+            lanewise("%r, %other = math.sincos %a : !R"),
+            "math.sincos: the device has no way",
         ),
         (
             function({"a": "64xf32"}, "64xf16", "%r = arith.truncf %a downward : tensor<64xf32> to !R"),
@@ -240,3 +240,30 @@ def test_each_refusal_says_where_and_why(source, words):
 def test_a_stick_of_another_width_is_refused():
     layouts = {"a": "(d0) -> (d0 floordiv 64, d0 mod 64)"}
     assert "32 f32 lanes" in refusal(lanewise("%r = math.exp %a : !R"), layouts=layouts, allow_any_stick=True)
+
+
+@pytest.mark.parametrize("bits", [8, 32])
+@pytest.mark.parametrize("name", ["mului", "mulsi", "addui"])
+def test_a_high_word_or_a_carry_needs_no_wider_lanes(name, bits):
+    body = f"%low, %r = arith.{name}_extended %a, %b : !R"
+    if name == "addui":
+        body = f"{body.replace('%r', '%c')}, tensor<64xi1>\n%r = arith.extui %c : tensor<64xi1> to !R"
+    a, b = np.random.default_rng(0).integers(-(1 << bits - 1), 1 << bits - 1, (2, 64), f"int{bits}")
+    x, y = (each.astype(object) if name == "mulsi" else each.astype(object) % (1 << bits) for each in (a, b))
+    result = lowered(lanewise(body, f"i{bits}"), {"a": a, "b": b}).outputs["result0"]
+    assert not ((result.astype(object) - ((x + y if name == "addui" else x * y) >> bits)) % (1 << bits)).any()
+
+
+def test_a_position_that_goes_through_floats_is_known_to_fit_i32_but_data_is_not():
+    body = """%r = linalg.map ins(%a : !R) outs(%e : !R) (%x: f32, %unused: f32) {{
+      %half = arith.constant 0.5 : f32
+      %n = linalg.index 0 : index
+      %wide = arith.index_cast %n : index to i64
+      %position = arith.sitofp %wide : i64 to f32
+      %scaled = arith.mulf {}, %half : f32
+      %whole = arith.fptosi %scaled : f32 to i64
+      %y = arith.sitofp %whole : i64 to f32
+      linalg.yield %y : f32
+    }}"""
+    assert (lowered(lanewise(body.format("%position"))).outputs["result0"] == np.arange(64) // 2).all()
+    assert "not known to fit i32" in refusal(lanewise(body.format("%x")))

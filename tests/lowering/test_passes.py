@@ -52,6 +52,8 @@ def test_assertions_are_dropped():
 
 
 @pytest.mark.parametrize("body", ["", "%id = tt.get_program_id x : i32"])
-def test_a_kernel_that_touches_no_memory_is_lowered(body):
-    program = lowering.lower(parse(f"tt.func @idle(%x: !tt.ptr<f32>) {{\n{body}\ntt.return\n}}"))
-    assert run(program).report["memory_bytes"] == 0
+def test_a_kernel_that_touches_no_memory_is_lowered_and_needs_no_unused_argument(body):
+    program = lowering.lower(
+        parse(f"tt.func @idle(%x: !tt.ptr<f32>, %n: i32, %f: f32) {{\n{body}\ntt.return\n}}")
+    )
+    assert run(program).report["memory_bytes"] == run(program, {}).report["memory_bytes"] == 0

@@ -1,15 +1,10 @@
 """Compiles handlers with MLIR's ExecutionEngine, each once in a process and only when a program needs it."""
 
-import ctypes
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 
-from mlir import ir
-from mlir.execution_engine import ExecutionEngine
-from mlir.passmanager import PassManager
-
+from ...jit import compile_functions
 from .compiler import Function, translate
 from .kernels import Kernel
 
@@ -30,15 +25,7 @@ class Routine:
 Handler = Routine | Kernel
 
 _lock = threading.Lock()
-_engines: list[ExecutionEngine] = []  # They own the machine code.
 _addresses: dict[tuple[Handler, Constants], int] = {}
-
-
-@cache
-def _context() -> ir.Context:
-    context = ir.Context(load_on_create_dialects=[])
-    context.enable_multithreading(False)
-    return context
 
 
 def link(handlers: Iterable[Handler], settings: Constants) -> dict[Handler, int]:
@@ -76,19 +63,7 @@ class _Batch:
         return self.names[key] if key in self.names else _addresses[key]
 
     def compile(self) -> None:
-        # The engine looks up only wrappers that unpack their arguments, so one function lists the addresses.
-        lines = ["llvm.func @_mlir_ciface_list(%table: !llvm.ptr) {"]
-        for n, name in enumerate(self.names.values()):
-            lines += [
-                f"%f{n} = llvm.mlir.addressof {name} : !llvm.ptr",
-                f"%p{n} = llvm.getelementptr %table[{n}] : (!llvm.ptr) -> !llvm.ptr, i64",
-                f"llvm.store %f{n}, %p{n} : !llvm.ptr, !llvm.ptr",
-            ]
-        with _context():
-            module = ir.Module.parse("\n".join([*self.parts, *lines, "llvm.return }"]))
-            PassManager.parse(_PIPELINE).run(module.operation)
-            engine = ExecutionEngine(module, opt_level=0)
-        table = (ctypes.c_int64 * len(self.names))()
-        engine.invoke("list", ctypes.pointer(ctypes.c_void_p(ctypes.addressof(table))))
-        _engines.append(engine)
-        _addresses.update(zip(self.names, table, strict=True))
+        addresses = compile_functions(
+            "\n".join(self.parts), list(self.names.values()), _PIPELINE, opt_level=0
+        )
+        _addresses.update(zip(self.names, addresses, strict=True))
