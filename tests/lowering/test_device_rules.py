@@ -41,6 +41,38 @@ def test_an_identity_is_written_once_and_copied_for_each_result(layout):
     assert all(register(maker(op.operands[0])) == register(written) for op in copies)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    "combiner",
+    [
+        "addf",
+        "mulf",
+        "maximumf",
+        "minimumf",
+        "maxnumf",
+        "minnumf",
+        "addi",
+        "muli",
+        "andi",
+        "ori",
+        "xori",
+        "maxsi",
+        "minsi",
+        "maxui",
+        "minui",
+    ],
+)
+def test_lanes_start_from_the_identity_when_the_initial_value_is_data(combiner, sign):
+    element, dtype = ("f32", np.float32) if combiner.endswith("f") else ("i32", np.int32)
+    body = f"%r = linalg.reduce {{ arith.{combiner} }} ins(%x : tensor<1x100x{element}>) outs(%first : !R) dimensions = [1]"
+    source = function({"x": f"1x100x{element}", "first": f"1x{element}"}, f"1x{element}", body)
+    inputs = {
+        "x": sign * np.array([[6, 7, 14, 22] + [1 if "mul" in combiner else 6] * 96], dtype),
+        "first": sign * np.array([7], dtype),
+    }
+    assert lowered(source, inputs).ops("vectorchain.rotate")
+
+
 def test_a_copy_from_a_buffer_loads_and_a_copy_from_a_queue_does_not():
     body = "%r = linalg.reduce { arith.addf } ins(%x : tensor<5x64xf16>) outs(%first : !R) dimensions = [0]"
     from_queue = lowered(function({"x": "5x64xf16", "first": "64xf16"}, "64xf16", body))
