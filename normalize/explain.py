@@ -5,7 +5,7 @@ from typing import Any
 from mlir import ir
 
 from ..dialects import position, source_name
-from ..indexing import Axis, Kind, Layout
+from ..indexing import Axis, IndexMap, Kind, Layout, algebra
 from .apply_layouts import Observer, apply_layouts
 from .calls import pending
 from .explanation import (
@@ -59,6 +59,13 @@ def _loop_meaning(axis: Axis) -> str:
     ]
 
 
+def _lane_loops(layout: Layout, index_map: IndexMap) -> frozenset[int]:
+    """The physical loops that move along an operand's lanes."""
+    if layout.lane is None:
+        return frozenset()
+    return frozenset(algebra.loops_of(index_map.results[layout.dims.index(layout.lane)]))
+
+
 class _Recorder(Observer):
     def __init__(self, func: ir.Operation, inference: Inference) -> None:
         self.report = FunctionReport(string(func, "sym_name") or "")
@@ -92,7 +99,9 @@ class _Recorder(Observer):
         if origin is None or origin.fixed is None:
             return "plain: no stick reaches it"
         direction = "forward" if origin.number < node.number else "backward"
-        reason = f"inferred {direction} from {origin.fixed[0]} at {_place(origin.fixed[1])}"
+        why, where = origin.fixed
+        name = source_name(where) if isinstance(where, ir.Value) else None
+        reason = f"inferred {direction} from {why}{f', {name},' if name else ''} at {_place(where)}"
         if layout.lane is None and self._layouts[origin.number].lane is not None:
             reason += ", whose stick dim it lacks or cannot keep"
         if len(node.candidates) > 1:
@@ -133,6 +142,13 @@ class _Recorder(Observer):
                 extent = "a run-time extent" if extents[loop] is None else f"extent {extents[loop]}"
                 cause = f"reduction loop {loop} has {extent}, so its last stick has spare lanes"
                 self._cost("mask", op.op, op.inputs[0], cause, tensors)
+        written = _lane_loops(plan.layouts[op.count], plan.maps[op.count])
+        for operand, layout, index_map in zip(op.inputs, plan.layouts, plan.maps, strict=False):
+            lanes = _lane_loops(layout, index_map)
+            crosses = any(written & algebra.loops_of(result) for result in index_map.results)
+            if crosses and lanes and not lanes & written and not any(plan.reductions[n] for n in lanes):
+                cause = f"it lies as {layout}, so this op's map reads across its sticks; no copy is made"
+                self._cost("restickify", op.op, operand, cause, tensors)
         for operand, fits in zip(op.inputs, plan.fits, strict=True):
             if any(fit.grows for fit in fits):
                 self._cost(

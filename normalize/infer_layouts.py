@@ -2,6 +2,7 @@
 
 from mlir import ir
 
+from ..dialects import MAX_RANK, StickwiseError
 from ..indexing import Kind, Layout
 from . import attributes
 from .access import LOADS, STORES, Access
@@ -50,6 +51,12 @@ class Inference:
                 self._fix(self._define(argument, 1), layout, "an argument", argument)
         self._block(self._build.entry, 1)
         self.layouts = self._network.solve()
+        for value, node in self.nodes.items():
+            if (rank := len(self.layouts[node.number].dims)) > MAX_RANK:
+                raise StickwiseError(
+                    f"in sticks, this tensor has {rank} dims, which is more than the limit of {MAX_RANK}",
+                    value,
+                )
 
     def annotate(self) -> None:
         texts: dict[Layout, ir.Attribute] = {}

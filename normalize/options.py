@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ..dialects import StickwiseError
+
 
 @dataclass(frozen=True)
 class Options:
@@ -17,3 +19,10 @@ class Options:
     data_layout: str = "device"
     # The one function that `layouts`, `grid` and `bind` describe. By default, each that has what they name.
     function: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, given in (("layouts", self.layouts), ("bind", self.bind)):
+            if not isinstance(given, Mapping | None):
+                raise StickwiseError(f"{name} is a dict keyed by argument, not {given!r}")
+        if self.data_layout not in ("device", "host"):
+            raise StickwiseError(f"data_layout is 'device' or 'host', not {self.data_layout!r}")

@@ -32,8 +32,6 @@ from .options import Options
 
 
 def prepare(module: ir.Operation, options: Options) -> None:
-    if options.data_layout not in ("device", "host"):
-        raise StickwiseError(f"data_layout is 'device' or 'host', not {options.data_layout!r}")
     flatten(module)
     named = options.layouts or options.bind or options.function
     entry = entry_function(module, options.function) if named else None

@@ -99,7 +99,7 @@ def timeline(hardware: Hardware, calls: Sequence[Call]) -> dict[str, Any]:
     for number, place in enumerate(hardware.places[: MAX_TRACED_CORES * hardware.per_core]):
         process, thread = place.core + 2, number + 2
         if not place.position:
-            events.append(_name("process", f"core {place.core}", process, 0))
+            events.append(_name("process", f"core {place.core:02}", process, 0))
         if spans := hardware.spans[number * SPANS :][: counts[number]].tolist():
             events.append(_name("thread", str(place), process, thread))
             events += [

@@ -204,7 +204,7 @@ def test_explain_gives_each_layout_and_cost_its_cause():
     x, _, y, total = report.values
     assert (x.name, x.physical_shape, x.reason) == ("x", (3, 5, 32), "fixed: it is an argument")
     assert (y.name, y.operands) == ("y", (0, 1))
-    assert y.reason.startswith("inferred forward from an argument at in.mlir:1:16")
+    assert y.reason.startswith("inferred forward from an argument, x, at in.mlir:1:16")
     assert total.physical_shape == (5,)
     assert [loop.iterator for loop in report.generics[1].loops] == ["reduction", "parallel", "reduction"]
     assert [(cost.kind, cost.location, cost.bytes) for cost in report.costs] == [
@@ -221,3 +221,21 @@ def test_ops_outside_any_function_are_kept():
 
 def test_a_tensor_with_an_encoding_is_refused(refusal):
     assert "has an encoding" in refusal(SUM.replace("5x70xf32", '5x70xf32, "sparse"'))
+
+
+def test_a_tensor_whose_sticks_pass_the_rank_limit_is_refused(refusal):
+    t = f"tensor<{'1x' * 23}70xf32>"
+    message = refusal(f"func.func @f(%x: {t}) -> {t} {{\n%y = math.exp %x : {t}\nreturn %y : {t}\n}}")
+    assert message.startswith("in.mlir:1:") and "25 dims, which is more than the limit of 24" in message
+
+
+def test_layouts_that_are_no_dict_are_named(refusal):
+    assert "layouts is a dict keyed by argument, not 'M @ stick'" in refusal("module {}", layouts="M @ stick")
+
+
+@pytest.mark.parametrize(("layout", "count"), [("M @ stick, N", 1), ("M, N @ stick", 0)])
+def test_explain_lists_a_restickify_that_a_map_absorbs(layout, count):
+    t = "tensor<64x64xf32>"
+    source = f"func.func @f(%x: {t}) -> {t} {{\n%y = math.exp %x : {t}\nreturn %y : {t}\n}}"
+    (function,) = explain(parse(source), layouts={"x": layout}).functions
+    assert [(cost.kind, cost.bytes) for cost in function.costs] == [("restickify", 64 * 64 * 4)] * count
