@@ -49,6 +49,8 @@ def _unpaired_operands(rest: str) -> bool:
 
 _GROUPS = r"\[(?:[^][]++|\[[^][]*+\])*+\]"
 _GROUPING = "the groups must list the dims 0, 1, 2, ... in order, and none may be empty"
+_PADDING = "padding must be a size, and not negative"
+_DYNAMIC = -(1 << 63)  # stands for an operand in an op's static sizes
 _MISTAKES = [
     *(
         _Mistake(
@@ -70,9 +72,29 @@ _MISTAKES = [
         for word in ("tensor.expand_shape", "tensor.collapse_shape")
     ),
     _Mistake("reassociation", rf"\s*+=\s*+{_GROUPS}", _GROUPING, _no_grouping),
+    *(_Mistake(word, r"\s*+\[(?:[^]]*?[\s,])?(?:-\d|\d{16})", _PADDING) for word in ("low", "high")),
     *(
-        _Mistake(word, r"\s*+\[(?:[^]]*?[\s,])?(?:-\d|\d{16})", "padding must be a size, and not negative")
-        for word in ("low", "high")
+        _Mistake(word, rf"\s*+=\s*+array<[^<>]*?[\s,:](?!{_DYNAMIC})(?:-\d|\d{{16}})", _PADDING)
+        for word in ("static_low", "static_high")
+    ),
+    _Mistake("tensor.concat", r"\s++dim\s*+\(\s*+-", "the dim to concatenate along must not be negative"),
+    # A linalg op's verifier evaluates its maps at the last iteration, and does not expect an overflow.
+    *(
+        _Mistake(word, r"\s*+=\s*+dense\s*+<[^<>]*?\d{10}", f"{word} must be below the limit of 10^9")
+        for word in ("strides", "dilations")
+    ),
+    _Mistake(
+        "affine_map",
+        r"\s*+<[^<>]*+>[^<>]*?\d{18}",
+        "the numbers in an affine map must be below the limit of 10^17",
+    ),
+    _Mistake(
+        "linalg.memoized_indexing_maps",
+        r"\s*+=\s*+(?!\[(?:\s*+(?:#[\w$]++|affine_map\s*+<[^<>]*+>[^<>]*+>)\s*+,?)*+\])",
+        "linalg.memoized_indexing_maps must be a list of affine maps",
+    ),
+    _Mistake(
+        "linalg", r"\.\w++\s*+<(?!\s*+\{)", "expected an attribute dictionary or 'ins' after the op's name"
     ),
     _Mistake(
         "linalg.reduce",
@@ -101,7 +123,8 @@ def check_fatal_mistakes(text: str) -> None:
     """Refuses such a mistake in text that has neither comments nor strings."""
     for word, rest, message, is_wrong in _MISTAKES:
         if word in text:
-            for found in re.finditer(rf"{re.escape(word)}(?<![\w.%#@$]{re.escape(word)})({rest})", text):
+            pattern = rf"{re.escape(word)}(?<![\w.%#@$]{re.escape(word)})({rest})"
+            for found in re.finditer(pattern, text, re.ASCII):
                 if is_wrong(found[1]):
                     raise Malformed(message, found.start())
 

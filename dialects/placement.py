@@ -71,6 +71,10 @@ class Placer:
             self._kept[key] = is_in_mlir_file(recorded)
         return recorded if self._kept[key] else ir.Location.fused([here, recorded], context=context)
 
+    def character_at(self, parsed: ir.Location) -> str:
+        """The character at a position that MLIR's parser gave, or "" at the end of a line."""
+        return self._columns.around(parsed.start_line, parsed.start_col)[1][:1]
+
     def _is_right(self, parsed: ir.Location) -> bool:
         at = parsed.start_line, parsed.start_col
         return self._columns.original(*at) == at and parsed.filename == self.filename

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import unicodedata
 
 from mlir import ir
 
@@ -156,13 +157,16 @@ def _refusal(
         message = f"unknown op '{unknown[1] or unknown[2]}'"
         if (unknown[1] or "").startswith("torch."):
             message += ": have torch-mlir lower the model to linalg on tensors"
+    where = found.location or ir.Location.unknown(context)
+    if message == "unexpected character" and (character := placer.character_at(where)):
+        # It may be invisible, or look like the one that was meant.
+        message += f" U+{ord(character):04X} ({unicodedata.name(character, 'unprintable').lower()})"
     if located_text is not None:
         try:
             _native(located_text, placer.filename, context)
         except ir.MLIRError as again:
             twin = StickwiseError.from_mlir(again)
             recorded = twin.location if twin.python_position and twin.message == found.message else None
-    where = found.location or ir.Location.unknown(context)
     notes = [(text, place and placer.locate(place, None, wrapped=True)) for text, place in found.notes]
     return StickwiseError(message, placer.locate(where, recorded, wrapped=True), notes)
 

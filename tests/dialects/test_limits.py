@@ -15,6 +15,21 @@ def in_function(op):
     return f"func.func @f(%a: tensor<4xf32>, %b: tensor<2x4x2xf32>, %c: tensor<f32>, %s: f32) {{\n%r = {op}\nreturn }}"
 
 
+def pooling(attributes):
+    return in_function(
+        "tensor.empty() : tensor<2x1x2xf32>\n"
+        f"%p = linalg.pooling_nwc_max {attributes} ins(%b, %a : tensor<2x4x2xf32>, tensor<4xf32>)"
+        " outs(%r : tensor<2x1x2xf32>) -> tensor<2x1x2xf32>"
+    )
+
+
+def generic_pad(low):
+    return in_function(
+        f'"tensor.pad"(%a) <{{operandSegmentSizes = array<i32: 1, 0, 0>, static_high = array<i64: 0>, static_low = array<i64: {low}>}}>'
+        " ({ ^bb0(%i: index): tensor.yield %s : f32 }) : (tensor<4xf32>) -> tensor<5xf32>"
+    )
+
+
 def chain(step, count):
     return (
         "#a0 = [1]\n"
@@ -60,6 +75,19 @@ def chain(step, count):
             ),
             "not negative",
         ),
+        (in_function("tensor.concat dim(-1) %a : (tensor<4xf32>) -> tensor<4xf32>"), "must not be negative"),
+        (generic_pad(2**63 - 1), "padding must be a size"),
+        (pooling(f"{{strides = dense<{2**63 - 1}> : tensor<1xi64>}}"), "strides must be below"),
+        (pooling(f"{{dilations = dense<[{-(2**63)}]> : tensor<1xi64>}}"), "dilations must be below"),
+        (pooling("{linalg.memoized_indexing_maps = [2, 2, 2]}"), "a list of affine maps"),
+        (pooling("<2>"), "expected an attribute dictionary"),
+        (attribute(f"affine_map<(i) -> (i * {2**63 - 1})>"), "below the limit of 10^17"),
+        (
+            in_function(
+                "linalg.reduce { arith.addf } ins(%a : tensor<4xf32>) outs(%c : tensor<f32>) dimensions = [\u0663]"
+            ),
+            "distinct dims",
+        ),
     ],
     ids=lambda value: value[:30],
 )
@@ -75,6 +103,12 @@ def test_what_is_just_within_the_limits_is_read():
     nest = "".join(map(loops.format, range(depth))) + "}" * depth
     module = parse(f"func.func @f(%a: index, %b: tensor<{'1x' * MAX_RANK}f32>) {{ {nest} return }}")
     assert text.to_text(module).count("program_unit") == depth
+
+
+@pytest.mark.parametrize("source", [generic_pad(1), pooling("{strides = dense<2> : tensor<1xi64>}")])
+def test_the_sound_twins_of_fatal_mistakes_are_read_in_either_form(source):
+    module = parse(source)
+    assert str(parse(text.to_text(module, generic=True))) == str(module)
 
 
 def test_brackets_in_strings_and_comments_do_not_count():

@@ -125,3 +125,12 @@ def test_an_error_can_go_to_another_process(samples):
     error = StickwiseError("no", load, [("because", load.operands[0]), ("and", None)])
     copy = pickle.loads(pickle.dumps(error))
     assert (str(copy), copy.python_position) == (str(error), ("rows.py", 6, 10))
+
+
+@pytest.mark.parametrize(
+    ("character", "named"),
+    [("\xa0", "U+00A0 (no-break space)"), ("\u2013", "U+2013 (en dash)"), ("\x1b", "U+001B (unprintable)")],
+)
+def test_a_stray_character_is_named(character, named):
+    error = refusal(f'module attributes {{my.name = "é", my.size = {character}1}} {{}}')
+    assert str(error) == f"k.mlir:1:45: error: unexpected character {named}"
