@@ -36,6 +36,12 @@ def _code(text: str) -> str:
     return f"<code>{escape(text)}</code>"
 
 
+def _map(text: str) -> str:
+    """An affine map, which may wrap at its arrow and nowhere else."""
+    loops, arrow, results = text.partition("->")
+    return f'<span class="map">{_code(loops.strip())} {_code(arrow + results)}</span>'
+
+
 def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """The cells are HTML."""
     body = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows)
@@ -59,20 +65,23 @@ class _Section:
     def html(self) -> str:
         function = self.function
         layouts = "".join(map(self.layout, self.alike.values()))
+        values = _table(("value", "logical, physical", "layout, and why"), map(self.value, function.values))
         parts = [
             ("Layouts", "each box is a stick, with its physical subscript; hatched lanes are spare",
              layouts and f'<div class="cards">{layouts}</div>'),
             ("What the layouts cost", "", "".join(map(self.cost, function.costs))),
-            ("Values", "", "".join(map(self.value, function.values))),
+            ("Values", "", values and f'<article class="values">{values}</article>'),
             ("Generics", "a physical map composes the split, the logical map and the layout",
              "".join(self.generic(at, generic) for at, generic in enumerate(function.generics))),
         ]  # fmt: skip
-        details = "".join(
-            f"<h3>{title} <small>{hint}</small></h3>\n{body}" for title, hint, body in parts if body
-        )
+        details = contents = ""
+        for at, (title, hint, body) in enumerate(parts):
+            if body:
+                details += f'<h3 id="{self.prefix}s{at}">{title} <small>{hint}</small></h3>\n{body}'
+                contents += f'<a href="#{self.prefix}s{at}">{title}</a>'
         return (
             f"<h2>@{escape(function.name)} <small>{wording.totals(function)}</small></h2>\n"
-            f'<section class="function"><div class="dataflow">{LEGEND}'
+            f'<section class="function"><div class="dataflow"><nav>{contents}</nav>{LEGEND}'
             f"{render_graph(function, f'{self.prefix}v')}</div>\n<div>{details}</div></section>\n"
         )
 
@@ -81,7 +90,8 @@ class _Section:
         return name if value is None else f'<a href="#{self.prefix}v{value}">{name}</a>'
 
     def source(self, location: str) -> str:
-        return f'<p class="faint">{escape(location)} {_code(self.quote(location))}</p>'
+        line = self.quote(location)
+        return f'<p class="source" title="{escape(line)}">{escape(location)} {_code(line)}</p>'
 
     def layout(self, values: list[ValueReport]) -> str:
         first = values[0]
@@ -98,18 +108,21 @@ class _Section:
             f"<p>{escape(cost.cause)}</p>{self.source(cost.location)}</article>\n"
         )
 
-    def value(self, value: ValueReport) -> str:
+    def value(self, value: ValueReport) -> tuple[str, str, str]:
         picture = self.alike[value.shape, value.element, value.layout][0].id
         op = _code(value.op)
         if value.id in self.makers:
             op = f'<a href="#{self.prefix}g{self.makers[value.id]}">{op}</a>'
         operands = f" of {', '.join(map(self.link, value.operands))}" if value.operands else ""
         return (
-            f'<article id="{self.prefix}v{value.id}"><p><b>{escape(self.names[value.id])}</b>: '
-            f"{op}{operands}</p>"
-            f'<p>{escape(wording.shapes_text(value))} by <a href="#{self.prefix}l{picture}">'
-            f"{_code(value.layout)}</a></p><p>Why: {escape(value.reason)}</p>"
-            f"{self.source(value.location)}</article>\n"
+            f'<p><b id="{self.prefix}v{value.id}">{escape(self.names[value.id])}</b></p>'
+            f"<p>{op}{operands}</p>",
+            "".join(
+                f"<p>{_code(wording.type_text(shape, value.element))}</p>"
+                for shape in (value.shape, value.physical_shape)
+            ),
+            f'<p><a href="#{self.prefix}l{picture}">{_code(value.layout)}</a></p>'
+            f"<p>{escape(value.reason)}</p>{self.source(value.location)}",
         )
 
     def generic(self, at: int, generic: GenericReport) -> str:
@@ -120,7 +133,7 @@ class _Section:
         maps = (
             (
                 f"{escape(step.role)} {self.link(step.operand)}",
-                *map(_code, (step.logical, step.layout, step.physical)),
+                *map(_map, (step.logical, step.layout, step.physical)),
             )
             for step in generic.maps
         )

@@ -23,12 +23,17 @@ class Quoter:
 def labels(function: FunctionReport) -> dict[int | None, str]:
     """A label for each value id, unique in the function. An operand without an id is a constant."""
     bodies = {result: generic.body for generic in function.generics for result in generic.results}
+    # Where one source op makes several values, the last is the one that the source means.
+    meant = {(value.name, value.location): value.id for value in function.values}
     seen: dict[str, int] = {}
     found: dict[int | None, str] = {None: "constant"}
     for value in function.values:
         name = value.name
-        if name == value.op:  # the source gave it none, so it goes by what it computes
-            name = "+".join(op.rpartition(".")[2] for op in (bodies.get(value.id) or (value.op,))[-2:])
+        computes = "+".join(op.rpartition(".")[2] for op in (bodies.get(value.id) or (value.op,))[-2:])
+        if name == value.op:  # the source gave it none
+            name = computes
+        elif meant[name, value.location] != value.id:
+            name = f"{name}.{computes}"
         seen[name] = seen.get(name, 0) + 1
         found[value.id] = name if seen[name] == 1 else f"{name}~{seen[name]}"
     return found

@@ -43,6 +43,16 @@ def test_the_text_gives_each_value_its_line_shapes_layout_and_reason(stickwise):
     assert re.search(r"  mask .*\n(.*\n)+ +cause .*\n +cost +passes over [\d,]+ bytes", text)
 
 
+def test_the_last_value_of_a_source_op_bears_its_name(stickwise):
+    entries = re.findall(r"^  (shares\S*)  (\S+)", stickwise("explain mlp.mlir").out, re.MULTILINE)
+    assert entries == [
+        ("shares.maximumf", "48xf32"),
+        ("shares.subf+exp", "48x100xf32"),
+        ("shares.addf", "48xf32"),
+        ("shares", "48x100xf32"),
+    ]
+
+
 def test_json_goes_where_it_is_told(stickwise):
     printed = stickwise(f"explain {SOFTMAX} --json").out
     stickwise(f"explain {SOFTMAX} --json first.json")
