@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import gcd, prod
 
-from ...indexing import STICK_BYTES
 from ..elements import lanes_of
 from ..index import ONE, ZERO, Atom, Index, from_terms, highest, minimum
 from ..program import (
@@ -26,26 +25,31 @@ from ..program import (
     rewrite,
     walk,
 )
-from .staging import place, stage, window_of
+from ..values import Buffer
+from .staging import Staged, place, stage, window_of
 from .tile_plan import Limits
 
 Guards = frozenset[Atom]
 
-# A small array is spread out for the launch if its spread form is at most this share of all the arrays.
+# An array is always worth spreading out if its spread form is at most this share of all the arrays.
 _SPREAD_SHARE = 8
+# About how often the bytes of a spread form cross to or from device memory.
+_SPREAD_PASSES = 6
 
 
 def share_cores(function: Function, limits: Limits) -> tuple[list[int], list[Nest], list[Nest]]:
     """Along each axis, how many programs in a row share a core; and nests to run before and after the kernel.
 
-    Where the programs write single elements of a small array in turn, sharing would idle most cores.
-    They then write a copy that has a stick for each element, which the nests make and gather up again.
+    Where sharing would idle most cores, the programs may write a copy instead, in which each row or even
+    each element starts a stick. The nests make that copy, and gather it up again.
     """
     sizes, before, after = [1] * len(function.ids), [], []
     wanted = min(limits.cores, prod(var.high + 1 for var in function.ids))
     for arrays, cluster in _clusters(function.body, function.loads, function.ids).items():
         count = prod(-(-(var.high + 1) // size) for var, size in zip(function.ids, cluster, strict=True))
-        if 2 * count <= wanted and (copies := _spread(function, arrays)):
+        if 2 * count <= wanted and (
+            copies := _spread(function, arrays, _worth(function, limits, count, wanted))
+        ):
             before.append(copies[0])
             after.append(copies[1])
         else:
@@ -56,10 +60,33 @@ def share_cores(function: Function, limits: Limits) -> tuple[list[int], list[Nes
     return sizes, before, after
 
 
-def _spread(function: Function, arrays: int) -> tuple[Nest, Nest] | None:
+def _worth(function: Function, limits: Limits, few: int, many: int) -> float:
+    """The size in bytes up to which a copy pays, if it lets `many` cores work instead of `few`."""
+    work, device = function.interface.work, limits.device
+    assert work
+    saved = work.operations / device.corelets * (1 / few - 1 / many)
+    return max(work.bytes / _SPREAD_SHARE, saved * device.memory_bandwidth / _SPREAD_PASSES)
+
+
+def _staged(access: Access) -> Staged:
+    return stage(access.buffer, window_of(access.indices, access.loops)[0], Names(), "")
+
+
+def _copy_for(stores: Sequence[Access], names: Names) -> Buffer:
+    """The most compact buffer in which these stores share no stick."""
+    for sparse in (False, True):
+        copy = names.buffer(stores[0].buffer.element, stores[0].buffer.shape)
+        copy.sparse, copy.shared = sparse, True
+        place(copy, ZERO)
+        if all(_staged(store._replace(buffer=copy)).leading for store in stores):
+            break
+    return copy
+
+
+def _spread(function: Function, arrays: int, worth: float) -> tuple[Nest, Nest] | None:
     stores = [(store, guards) for store, guards in _stores(function.body) if _arrays(store) & arrays]
-    dense, work = stores[0][0].buffer, function.interface.work
-    assert dense.placement and work
+    dense = stores[0][0].buffer
+    assert dense.placement
     place_of = dense.shape, dense.address, dense.placement, dense.element
     if (
         any(
@@ -68,23 +95,22 @@ def _spread(function: Function, arrays: int) -> tuple[Nest, Nest] | None:
         )
         or any(_arrays(load) & arrays for load in function.loads)
         or any(each.terms for each in (dense.placement.offset, *dense.placement.strides))
-        or prod(dense.shape) * STICK_BYTES * _SPREAD_SHARE > work.bytes
+        or dense.bytes > worth
         or not all(
             _varies(store, guards, var, set()) for store, guards in stores for var in function.ids if var.high
         )
     ):
         return None
-    spread = function.names.buffer(dense.element, dense.shape)
-    spread.sparse = spread.shared = True
-    place(spread, ZERO)
+    spread = _copy_for([store for store, _ in stores], function.names)
+    if spread.reserved > worth:
+        return None
 
     def to_spread(statement: Statement) -> list[Statement]:
         if isinstance(statement, Nest) and any(
             statement.outputs[0].buffer is store.buffer for store, _ in stores
         ):
-            return [
-                replace(statement, outputs=(statement.outputs[0]._replace(buffer=spread),), in_place=False)
-            ]
+            outputs = (statement.outputs[0]._replace(buffer=spread),)
+            return [replace(statement, outputs=outputs, in_place=not spread.sparse)]
         return [statement]
 
     rewrite(function.body, to_spread)
@@ -121,12 +147,13 @@ def _clusters(body: list[Statement], loads: Sequence[Access], ids: Sequence[Atom
     found = {}
     for arrays in dict.fromkeys(_arrays(store) for store, _ in stores):
         own = [(store, guards) for store, guards in stores if _arrays(store) & arrays]
-        if all(stage(s.buffer, window_of(s.indices, s.loops)[0], Names(), "").whole for s, _ in own):
+        read = [load for load in loads if _arrays(load) & arrays]
+        if all(_staged(store).whole if read else _staged(store).leading for store, _ in own):
             found[arrays] = [
                 1 if all(_varies(*each, var, hidden) for each in own) else var.high + 1 for var in ids
             ]
         else:
-            accesses = [*(store for store, _ in own), *(load for load in loads if _arrays(load) & arrays)]
+            accesses = [*(store for store, _ in own), *read]
             found[arrays] = [_cluster(accesses, var) for var in ids]
     return found
 

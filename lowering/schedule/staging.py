@@ -129,13 +129,18 @@ class Staged:
     @property
     def whole(self) -> bool:
         """Whether writing the window writes every stick that it touches from end to end."""
+        return self.leading and self.length.divisor % self.lanes == 0
+
+    @property
+    def leading(self) -> bool:
+        """Whether the window has the first lane of each stick that it touches, and so shares none."""
         strides, span = self.placement.strides, 1
         for dim in self.rows.run:
             is_last = dim == self.rows.run[-1]
             if strides[dim].const != span or not (is_last or self.window.extents[dim].value is not None):
                 return False
             span *= self.window.sizes[dim]
-        return self.window.dense and self.starts_on_sticks and self.length.divisor % self.lanes == 0
+        return self.window.dense and self.starts_on_sticks
 
     @property
     def starts_on_sticks(self) -> bool:

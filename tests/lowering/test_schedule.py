@@ -124,3 +124,33 @@ def test_the_program_does_not_grow_with_the_extents():
 def test_only_dataflow_and_address_arithmetic_are_left():
     program = lowered(softmax(70, 100))
     assert not re.search(r"\b(linalg|tensor|math|ktdp)\.|arith\.\w+.*vector<", program.text)
+
+
+@pytest.mark.parametrize(("steps", "used"), [(1, 1), (400, 24)])
+def test_programs_whose_rows_share_sticks_get_a_padded_copy_if_their_work_pays_for_it(steps, used):
+    source = f"""tt.func @k(%y: !tt.ptr<i32>) {{
+      %zero = arith.constant 0 : i32
+      %one = arith.constant 1 : i32
+      %steps = arith.constant {steps} : i32
+      %side = arith.constant 32 : i32
+      %rows = arith.constant 250 : i32
+      %columns = arith.constant 90 : i32
+      %pitch = arith.constant 93 : i64
+      %unit = arith.constant 1 : i64
+      %i = tt.get_program_id x : i32
+      %j = tt.get_program_id y : i32
+      %row = arith.muli %i, %side : i32
+      %column = arith.muli %j, %side : i32
+      %ids = tt.splat %j : i32 -> !T
+      %sum = scf.for %step = %zero to %steps step %one iter_args(%old = %ids) -> !T : i32 {{
+        %square = arith.muli %old, %old : !T
+        %new = arith.addi %square, %ids : !T
+        scf.yield %new : !T
+      }}
+      %d = tt.make_tensor_descriptor %y, [%rows, %columns], [%pitch, %unit] : <i32>, <32x32xi32>
+      tt.descriptor_store %d[%row, %column], %sum : !tt.tensordesc<32x32xi32>, !T
+      tt.return
+    }}""".replace("!T", "tensor<32x32xi32>")
+    program = lowered(source, {"y": np.full((250, 93), 7, np.int32)}, grid=(8, 3))
+    assert (program.outputs["y"][:, 90:] == 7).all()
+    assert (len(cores(program)) >= used) and len(program.report["programs"]) == (1 if used == 1 else 3)
