@@ -161,12 +161,21 @@ def memory_view(
     return create("ktdp.construct_memory_view", [type], stated, **operands, **place).result
 
 
-def box_tile(view: ir.Value, anchor: Sequence[ir.Value], extents: Sequence[Size], **place: Any) -> ir.Value:
-    """The box with these extents that starts at `anchor`, in row-major order."""
+def box_tile(
+    view: ir.Value, anchor: Sequence[ir.Value], extents: Sequence[Size], distinct: bool = False, **place: Any
+) -> ir.Value:
+    """The box with these extents that starts at `anchor`, in row-major order.
+
+    If `distinct`, a value that the anchor repeats is an operand only once, and the map repeats it.
+    """
     context, shape = view.context, _shape(extents)
     identity = ir.AffineMapAttr.get(ir.AffineMap.get_identity(len(shape), context))
     stated = {"base_map": identity, "access_tile_set": box_set(shape, context), "access_tile_order": identity}
-    operands: dict[str, Any] = {"base": view, "indices": anchor, "symbols": _values(extents)}
+    indices = list(dict.fromkeys(anchor) if distinct else anchor)
+    if len(indices) < len(anchor):
+        picks = [ir.AffineDimExpr.get(indices.index(value), context) for value in anchor]
+        stated["base_map"] = ir.AffineMapAttr.get(ir.AffineMap.get(len(indices), 0, picks, context))
+    operands: dict[str, Any] = {"base": view, "indices": indices, "symbols": _values(extents)}
     return create(
         "ktdp.construct_access_tile", [access_tile_type(shape, context)], stated, **operands, **place
     ).result

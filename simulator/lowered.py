@@ -111,9 +111,9 @@ def run_lowered(
     for port in (*interface.arguments, *interface.globals):
         if port.kind == "scalar":
             value = scalar_for(bound[interface.arguments.index(port)], inputs)
-            if port.value is None:
-                parameter = next(parameters, None)
-                if value is None and parameter is not None and any(True for _ in parameter.uses):
+            # KTIR for IBM's scheduler, and the DFIR made from it, take no scalars.
+            if port.value is None and (parameter := next(parameters, None)) is not None:
+                if value is None and any(True for _ in parameter.uses):
                     raise unbound(port)
                 scalars.append(0 if value is None else value.item())
         elif key_of(port) in inputs:

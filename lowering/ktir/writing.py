@@ -86,7 +86,8 @@ class Writer:
         if tuple(strides) != row_major(sizes):  # the scheduler reads strides from the type
             view.set_type(ir.MemRefType.get(sizes, element, ir.StridedLayoutAttr.get(0, strides)))
         anchor = [self._core_id if loop is self._core else build.ssa(0) for loop in dims]
-        return ktdp.box_tile(view, anchor, self._extents(dims)), [
+        # The scheduler reads freed memory when it erases an op that has one operand twice.
+        return ktdp.box_tile(view, anchor, self._extents(dims), distinct=True), [
             *outer,
             lane if address.factor(lane) else None,
         ]

@@ -289,3 +289,11 @@ def test_a_long_chain_is_refused_not_overflowed():
 def test_a_source_is_refused():
     with pytest.raises(StickwiseError, match="in normal form"):
         emit_ktir(parse(binary("addf", 64)), SPYRE)
+
+
+def test_no_tile_has_one_operand_twice():
+    module = parse(reduction((300, 4096), [0]))
+    normalize(module)
+    emitted = emit_ktir(module, SPYRE)
+    tiles = [list(op.operands) for op in operations(emitted) if op.name == "ktdp.construct_access_tile"]
+    assert tiles and all(len(set(operands)) == len(operands) for operands in tiles)
