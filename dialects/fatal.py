@@ -19,6 +19,7 @@ from .syntax.scanner import Malformed
 MAX_ELEMENTS = 1 << 56
 
 _LIST = r"\[\s*+(?:\d{1,9}+\s*+(?:,\s*+\d{1,9}+\s*+)*+)?\]"
+_ESCAPES = re.compile(r"((?:\\[0-9A-Fa-f]{2})++)|\\.")
 
 
 class _Mistake(NamedTuple):
@@ -127,6 +128,17 @@ def check_fatal_mistakes(text: str) -> None:
             for found in re.finditer(pattern, text, re.ASCII):
                 if is_wrong(found[1]):
                     raise Malformed(message, found.start())
+
+
+def check_escapes(text: str) -> None:
+    """Refuses escapes that spell no UTF-8: the bindings abort when they are asked for such a name."""
+    if "\\" not in text:
+        return
+    for found in _ESCAPES.finditer(text):
+        try:
+            bytes.fromhex((found[1] or "").replace("\\", "")).decode()
+        except UnicodeDecodeError:
+            raise Malformed("the escaped bytes in this string are not UTF-8", found.start()) from None
 
 
 @contextmanager

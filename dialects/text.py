@@ -10,6 +10,7 @@ from mlir import ir
 
 from .context import shared_context
 from .errors import StickwiseError
+from .fatal import check_escapes
 from .limits import MAX_FILE_BYTES, check_limits
 from .ops import DIALECTS, announce_to_bindings
 from .placement import Placer, without_locations
@@ -61,6 +62,7 @@ def parse(
     try:
         check_limits(text)
         text = original
+        check_escapes(text)
         if ours:
             from .syntax.reader import Reader  # a file in upstream dialects alone is spared this import
 

@@ -76,6 +76,7 @@ def chain(step, count):
             "not negative",
         ),
         (in_function("tensor.concat dim(-1) %a : (tensor<4xf32>) -> tensor<4xf32>"), "must not be negative"),
+        (r'func.func @f(%x: f32 loc("\FF")) { return }', "not UTF-8"),
         (generic_pad(2**63 - 1), "padding must be a size"),
         (pooling(f"{{strides = dense<{2**63 - 1}> : tensor<1xi64>}}"), "strides must be below"),
         (pooling(f"{{dilations = dense<[{-(2**63)}]> : tensor<1xi64>}}"), "dilations must be below"),
@@ -109,6 +110,11 @@ def test_what_is_just_within_the_limits_is_read():
 def test_the_sound_twins_of_fatal_mistakes_are_read_in_either_form(source):
     module = parse(source)
     assert str(parse(text.to_text(module, generic=True))) == str(module)
+
+
+def test_escapes_that_spell_text_are_read():
+    module = parse(attribute(r'"\C3\A9 \\FF"'))
+    assert module.operation.attributes["my.value"].value == "é \\FF"
 
 
 def test_brackets_in_strings_and_comments_do_not_count():
