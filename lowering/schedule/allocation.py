@@ -127,9 +127,10 @@ def allocate(
         buffer.address = offset + lead[buffer]
 
     for loop, buffers in alternating.items():
-        state, turn = names.variable(0, 1), names.variable(0, 1)
+        # Taking a remainder lets a reader of the program bound the addresses without following the loop.
+        state, turn = names.variable(0, 2), names.variable(0, 1)
         body.insert(0, Assign(state, ZERO))
-        blocks_of(loop)[0][:0] = [Assign(turn, state.index), Assign(state, 1 - turn.index)]
+        blocks_of(loop)[0][:0] = [Assign(turn, state.index % 2), Assign(state, turn.index + 1)]
         for buffer in buffers:
             buffer.turn = turn.index * single[buffer]
     return Scratchpad({b: (offset, offset + sizes[b]) for b, offset in offsets.items()}, alternating)
