@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from . import algebra
 from .algebra import Expr, Extents, FloorDiv, Rem
@@ -15,20 +16,29 @@ if TYPE_CHECKING:
     from mlir import ir
 
 
-@dataclass(frozen=True)
+_interned: WeakValueDictionary[tuple[int, tuple[Expr, ...]], IndexMap] = WeakValueDictionary()
+
+
+@dataclass(frozen=True, eq=False, init=False)
 class IndexMap:
-    """A map from `loops` loop indices to one coordinate per result."""
+    """A map from `loops` loop indices to one coordinate per result.
+
+    Equal maps are one object, since maps are the keys of every cache and sympy compares slowly.
+    """
 
     loops: int
     results: tuple[Expr, ...]
 
-    def __hash__(self) -> int:
-        return self._hash
+    def __new__(cls, loops: int, results: tuple[Expr, ...]) -> IndexMap:
+        found = _interned.get((loops, results))
+        if found is None:
+            found = super().__new__(cls)
+            vars(found).update(loops=loops, results=results)
+            _interned[loops, results] = found
+        return found
 
-    @cached_property
-    def _hash(self) -> int:
-        """Maps are the keys of every cache, and sympy hashes in Python."""
-        return hash((self.loops, self.results))
+    def __reduce__(self) -> tuple[Any, ...]:
+        return IndexMap, (self.loops, self.results)
 
     @staticmethod
     @cache
@@ -99,6 +109,10 @@ class IndexMap:
 
     def is_relabelling(self) -> bool:
         """Whether it only reorders or drops loops and inserts zeros."""
+        return self._is_relabelling
+
+    @cached_property
+    def _is_relabelling(self) -> bool:
         used = [result for result in self.results if result != 0]
         return all(result.is_Symbol for result in used) and len(set(used)) == len(used)
 

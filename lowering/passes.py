@@ -8,7 +8,7 @@ from typing import Any
 from mlir import ir
 from mlir.passmanager import PassManager
 
-from ..dialects import SPYRE, Device, StickwiseError
+from ..dialects import SPYRE, Device, StickwiseError, parse
 from ..normalize import PASSES as NORMALIZE_PASSES
 from ..normalize import Options, Pass, wrap
 from ..normalize.ops import block_of
@@ -85,6 +85,7 @@ def lower(
     if emit not in _TARGETS:
         raise StickwiseError(f"emit must be {' or '.join(map(repr, _TARGETS))}, not {emit!r}")
     options = LoweringOptions(assume_no_nan=assume_no_nan, narrow_f64=narrow_f64, device=device, fuse=fuse)
+    module = module if isinstance(module, ir.Module) else parse(module)
     module.context.allow_unregistered_dialects = True
     copy = ir.Module.create(module.operation.location)
     for op in module.body.operations:

@@ -126,7 +126,7 @@ class _Application:
 
     def _layout(self, op: ir.Operation) -> Layout:
         result = op.results[0]
-        return attributes.layout_of(op, result) or Layout.plain(len(shape_of(result)))
+        return attributes.layout_of(op, result, self._build.memo) or Layout.plain(len(shape_of(result)))
 
     def _unplanned(self, value: ir.Value) -> None:
         """A pointer becomes an address, and a tensor that no layout reaches stays as it is."""

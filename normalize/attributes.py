@@ -7,7 +7,7 @@ from mlir import ir
 
 from ..dialects import StickwiseError, function_type
 from ..indexing import Layout, LayoutError
-from .ops import LAYOUT, LAYOUTS, element_of, itemsize, shape_of, string
+from .ops import LAYOUT, LAYOUTS, element_of, itemsize, shape_of
 
 # The strides of laid-out memory, on a function: "host" where it keeps its logical order.
 DATA_LAYOUT = "stickwise.data_layout"
@@ -29,10 +29,16 @@ def read(
         raise StickwiseError(str(error), where) from None
 
 
-def layout_of(op: ir.Operation, value: ir.Value) -> Layout | None:
-    """The layout stated on `op` for `value`, its first result."""
-    text = string(op, LAYOUT)
-    return None if text is None else read(text, shape_of(value), element_of(value), op)
+def layout_of(op: ir.Operation, value: ir.Value, memo: dict[Any, Any]) -> Layout | None:
+    """The layout stated on `op` for `value`, its first result. `memo` is a builder's."""
+    attributes = op.attributes
+    if LAYOUT not in attributes:
+        return None
+    key = attributes[LAYOUT], value.type
+    if key not in memo:
+        memo[key] = read(ir.StringAttr(key[0]).value, shape_of(value), element_of(value), op)
+    layout: Layout = memo[key]
+    return layout
 
 
 def set_layout(op: ir.Operation, layout: Layout) -> None:

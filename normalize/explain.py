@@ -80,7 +80,7 @@ class _Recorder(Observer):
             self.report.values.append(
                 ValueReport(
                     self._ids[value],
-                    source_name(value) or kind,
+                    source_name(value) or (f"arg{value.arg_number}" if owner == func else kind),
                     kind,
                     _place(value) or _place(owner),
                     str(element_of(value)),

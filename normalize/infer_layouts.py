@@ -153,7 +153,7 @@ class Inference:
         ]
         nodes = [self._define(result, weight) for result in results]
         first, written = nodes[0], uses[generic.count]
-        if (stated := attributes.layout_of(op, results[0])) is not None:
+        if (stated := attributes.layout_of(op, results[0], self._build.memo)) is not None:
             self._fix(first, stated, "a stated layout", op)
         else:
             self._single.append((op, first))

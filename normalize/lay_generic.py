@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from mlir import ir
 
+from ..dialects import StickwiseError
 from ..indexing import IndexMap, Kind, Layout, algebra
 from .builder import Builder, loop_of
 from .combiners import may_trap
@@ -223,7 +224,11 @@ def lay_reader(op: ir.Operation, tensors: Tensors) -> None:
             return tensors.supersede(op, found)
         if op.name == "tensor.extract" and tensor.scalar is not None:
             return tensors.supersede(op, tensor.scalar)
-        if op.name == "tensor.dim" and isinstance(indices[0], int) and indices[0] < len(tensor.shape):
+        if op.name == "tensor.dim" and isinstance(indices[0], int):
+            if not 0 <= indices[0] < len(tensor.shape):
+                raise StickwiseError(
+                    f"tensor.dim: its tensor has {len(tensor.shape)} dims, and no dim {indices[0]}", op
+                )
             return tensors.supersede(op, build.ssa(tensor.extents[indices[0]]))
     for number, operand in enumerate(list(op.operands)):
         if operand in tensors:

@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from ..indexing import Layout
 from .movement import Tensor, Use, carry, copy_cost, read_cost, spare_cost
-from .solver import Problem
+from .solver import Matrix, Problem
 
 _MAX_CANDIDATES = 8
 
@@ -92,7 +93,7 @@ class Network:
         for node in self.nodes:
             if not node.candidates:
                 node.candidates[Layout.plain(len(node.tensor.shape))] = None
-        labels = [list(node.candidates) for node in self.nodes]
+        labels = [tuple(node.candidates) for node in self.nodes]
         if all(len(choices) == 1 for choices in labels):
             return [choices[0] for choices in labels]
         problem = Problem(
@@ -105,9 +106,19 @@ class Network:
             left, right = labels[a.number], labels[b.number]
             if len(left) == len(right) == 1:
                 continue
-            if uses is None:
-                matrix = [[copy_cost(a.tensor, x, y) * weight for y in right] for x in left]
-            else:
-                matrix = [[read_cost(uses[0], x, uses[1], y) * weight for y in right] for x in left]
-            problem.connect(a.number, b.number, matrix)
+            problem.connect(a.number, b.number, _costs(a.tensor, left, right, uses, weight))
         return [choices[label] for choices, label in zip(labels, problem.solve(), strict=True)]
+
+
+@lru_cache(maxsize=4096)
+def _costs(
+    tensor: Tensor,
+    left: tuple[Layout, ...],
+    right: tuple[Layout, ...],
+    uses: tuple[Use, Use] | None,
+    weight: float,
+) -> Matrix:
+    """What an edge costs for each pair of its ends' candidates."""
+    if uses is None:
+        return [[copy_cost(tensor, x, y) * weight for y in right] for x in left]
+    return [[read_cost(uses[0], x, uses[1], y) * weight for y in right] for x in left]

@@ -147,6 +147,10 @@ def normalize(module: ir.Module | ir.Operation, **options: Any) -> None:
 
 def transact(module: ir.Module | ir.Operation, change: Callable[[ir.Operation], object]) -> None:
     """Runs `change` on a copy of the module, which takes the module's place only if it succeeds."""
+    if not isinstance(module, ir.Module | ir.Operation | ir.OpView):
+        raise StickwiseError(
+            f"a {type(module).__name__} is no module of our bindings; give it to stickwise.dialects.parse"
+        )
     original = module.operation
     copy = original.clone(ip=False).operation
     try:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from mlir import ir
 
-from ..dialects import Interface, StickwiseError, entry_function
+from ..dialects import Interface, StickwiseError, entry_function, parse
 from ..indexing import LayoutError
 from .elements import Array, Fault
 from .flags import Flags, with_flags
@@ -115,6 +115,7 @@ def run(
     `progress(done, total)` is called often; `total` is None where it is unknown.
     """
     flags = Flags(layouts, grid, bind, allow_any_stick, data_layout, function)
+    module = module if isinstance(module, ir.Module) else parse(module)
     return simulate(module, inputs, flags, seed=seed, trace=trace, progress=progress)
 
 

@@ -239,3 +239,18 @@ def test_explain_lists_a_restickify_that_a_map_absorbs(layout, count):
     source = f"func.func @f(%x: {t}) -> {t} {{\n%y = math.exp %x : {t}\nreturn %y : {t}\n}}"
     (function,) = explain(parse(source), layouts={"x": layout}).functions
     assert [(cost.kind, cost.bytes) for cost in function.costs] == [("restickify", 64 * 64 * 4)] * count
+
+
+def test_text_must_be_parsed_first():
+    with pytest.raises(StickwiseError, match=r"give it to stickwise\.dialects\.parse"):
+        normalize("module {}")
+
+
+@pytest.mark.parametrize("dim", [-1, 1])
+def test_the_extent_of_a_dim_that_a_tensor_lacks_is_refused(refusal, dim):
+    source = f"""func.func @f(%x: tensor<?xf32>) -> index {{
+      %dim = arith.constant {dim} : index
+      %n = tensor.dim %x, %dim : tensor<?xf32>
+      return %n : index
+    }}"""
+    assert f"in.mlir:3:12: error: tensor.dim: its tensor has 1 dims, and no dim {dim}" in refusal(source)
