@@ -55,4 +55,5 @@ def announce_to_bindings() -> None:
     """
     from mlir._mlir_libs import _mlir
 
-    _mlir.globals.append_dialect_search_prefix(__name__)
+    if _mlir.globals.dialect_search_modules:  # the command empties this, so that nothing is searched at all
+        _mlir.globals.append_dialect_search_prefix(__name__)

@@ -6,6 +6,7 @@ import select
 import shlex
 import signal
 import subprocess
+import sys
 import sysconfig
 import tomllib
 from pathlib import Path
@@ -98,3 +99,22 @@ def test_a_wheel_would_hold_every_package():
     }
     assert found == set(setup["packages"])
     assert all((folder / "py.typed").exists() for folder in folders)
+
+
+def test_the_bindings_search_for_no_module_again_and_again():
+    script = """
+import sys
+from stickwise.cli import main, process
+
+class Spy:
+    def find_spec(self, name, *_):
+        print("search", name, file=sys.stderr)
+
+sys.meta_path.insert(0, Spy())
+main(["lower", "examples/softmax.ttir"], setting=process.with_mlir)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True
+    )
+    searched = re.findall(r"search (stickwise\S+)", done.stderr)
+    assert searched and len(searched) == len(set(searched))
