@@ -19,7 +19,7 @@ test: install
 
 # FUZZ_EXAMPLES=N sets the number of examples that each property gets.
 fuzz: install
-	HYPOTHESIS_PROFILE=long $(BIN)/pytest -q -n auto tests/generated
+	HYPOTHESIS_PROFILE=long $(BIN)/pytest -q -n auto -m hypothesis
 
 bench: install
 	$(BIN)/python benchmarks/run.py $(BENCH_FLAGS)
