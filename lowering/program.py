@@ -330,8 +330,8 @@ def redirect(
 
 
 def copying(source: Buffer, target: Buffer, in_place: bool = False) -> Nest:
-    """A nest that copies a buffer to another of its shape."""
-    loops = [Loop(axis(dim, size), constant(size)) for dim, size in enumerate(source.shape)]
+    """A nest that copies one buffer to another, as far as both reach along each dim."""
+    loops = [Loop(axis(dim, n), constant(n)) for dim, n in enumerate(map(min, source.shape, target.shape))]
     spot = tuple(loop.var.index for loop in loops)
     return Nest(
         tuple(x for x in loops if x.size > 1), (Output(target, spot, read(source, spot)),), "", in_place

@@ -46,6 +46,8 @@ class Buffer:
     placement: Placement | None = None
     address: int = 0  # in bytes
     core: int | None = None  # the dim that the user divided among the cores
+    # If its shape may reach past the end of its array: how many elements past `address` surely exist.
+    backed: int | None = None
     bounds: tuple[int, int] | None = None  # of its values, if they are integers and known
     shared: bool = False  # whether all programs of a grid see the same one
     sparse: bool = False  # in device memory, give each element a stick, so that any core may write it

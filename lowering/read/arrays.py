@@ -96,8 +96,12 @@ class Arrays:
         hint: Hint,
         owner: Index | None,
         programs: int,
+        exact: bool,
     ) -> Storage:
-        """Memory at `base`, in elements from address 0 of device memory or of the program `owner`'s own."""
+        """Memory at `base`, in elements from address 0 of device memory or of the program `owner`'s own.
+
+        Unless they are `exact`, the sizes are only upper bounds on what is there.
+        """
         address, offset, ports = self._locate(base, ITEMSIZE[element], sizes, strides)
         if owner is not None:
             self.local_bytes = max(self.local_bytes, (max(owner.high, programs - 1) + 1) * self._local_span)
@@ -105,7 +109,11 @@ class Arrays:
         if element in WIDE:  # only ever written, each as two words
             sizes, strides = [*sizes, 2], [*(stride * 2 for stride in strides), ONE]
             element, offset, hint = "i32", offset * 2, Hint()
-        return self.storage(element, sizes, strides, hint, address, offset, self._bits(ports))
+        storage = self.storage(element, sizes, strides, hint, address, offset, self._bits(ports))
+        if not exact:
+            known = max((logical_bytes(port) for port in ports if port.address == address), default=0)
+            storage.buffer.backed = round_up(known, self.stick) // ITEMSIZE[element]
+        return storage
 
     def _locate(
         self, base: Index, itemsize: int, sizes: Sequence[int], strides: Sequence[Index]

@@ -327,13 +327,19 @@ def _tile_id(reader: Reader, op: ir.Operation) -> list[Value]:
 def _memory_view(reader: Reader, op: ir.Operation) -> list[Value]:
     stated = ktdp.MemoryView.of(op)
     base, element = reader.index(stated.offset), str(stated.element)
-    sizes = [min(reader.index(size).high, UNKNOWN_SIZE) for size in stated.sizes]
+    extents = [reader.index(size) for size in stated.sizes]
+    sizes = [min(extent.high, UNKNOWN_SIZE) for extent in extents]
     strides = [reader.index(stride) for stride in stated.strides]
-    hint = hint_of(string(op, LAYOUT), sizes)
+    layout = string(op, LAYOUT)
+    hint = hint_of(layout, sizes)
+    # With host strides, the spare lanes of a ragged stick have no memory of their own.
+    exact = all(extent.value is not None for extent in extents) and (
+        layout is None or reader.arrays.interface.data_layout == "device"
+    )
     owner = None
     if stated.space == "ct_local" and not reader.arrays.is_pointer(base):
         owner = reader.program if stated.core is None else constant(stated.core)
-    storage = reader.arrays.view(base, element, sizes, strides, hint, owner, reader.programs)
+    storage = reader.arrays.view(base, element, sizes, strides, hint, owner, reader.programs, exact)
     return [View(storage, tuple(sizes), hint)]
 
 

@@ -72,10 +72,27 @@ def _staged(access: Access) -> Staged:
     return stage(access.buffer, window_of(access.indices, access.loops)[0], Names(), "")
 
 
-def _copy_for(stores: Sequence[Access], names: Names) -> Buffer:
+def _written_box(stores: Sequence[Access]) -> tuple[int, ...] | None:
+    """A shape that holds all that the stores write, if each of its elements has memory of its own."""
+    buffer = stores[0].buffer
+    assert buffer.placement
+    windows = [window_of(store.indices, store.loops)[0] for store in stores]
+    shape = tuple(
+        min(size, max(1, *(highest(each.origin[dim] + each.extents[dim]) for each in windows)))
+        for dim, size in enumerate(buffer.shape)
+    )
+    span = 1
+    for stride, size in sorted(zip((each.const for each in buffer.placement.strides), shape, strict=True)):
+        if size > 1 and stride < span and buffer.placement.stick_stride is None:
+            return None
+        span += stride * (size - 1)
+    return shape if buffer.backed is None or buffer.placement.offset.const + span <= buffer.backed else None
+
+
+def _copy_for(stores: Sequence[Access], shape: Sequence[int], names: Names) -> Buffer:
     """The most compact buffer in which these stores share no stick."""
     for sparse in (False, True):
-        copy = names.buffer(stores[0].buffer.element, stores[0].buffer.shape)
+        copy = names.buffer(stores[0].buffer.element, shape)
         copy.sparse, copy.shared = sparse, True
         place(copy, ZERO)
         if all(_staged(store._replace(buffer=copy)).leading for store in stores):
@@ -95,13 +112,13 @@ def _spread(function: Function, arrays: int, worth: float) -> tuple[Nest, Nest] 
         )
         or any(_arrays(load) & arrays for load in function.loads)
         or any(each.terms for each in (dense.placement.offset, *dense.placement.strides))
-        or dense.bytes > worth
+        or (shape := _written_box([store for store, _ in stores])) is None
         or not all(
             _varies(store, guards, var, set()) for store, guards in stores for var in function.ids if var.high
         )
     ):
         return None
-    spread = _copy_for([store for store, _ in stores], function.names)
+    spread = _copy_for([store for store, _ in stores], shape, function.names)
     if spread.reserved > worth:
         return None
 

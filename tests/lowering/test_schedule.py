@@ -154,3 +154,35 @@ def test_programs_whose_rows_share_sticks_get_a_padded_copy_if_their_work_pays_f
     program = lowered(source, {"y": np.full((250, 93), 7, np.int32)}, grid=(8, 3))
     assert (program.outputs["y"][:, 90:] == 7).all()
     assert (len(cores(program)) >= used) and len(program.report["programs"]) == (1 if used == 1 else 3)
+
+
+@pytest.mark.parametrize("rows", ["%six", "%bounded"])
+@pytest.mark.parametrize("layout", [None, ON_N, ON_M])
+def test_a_padded_copy_takes_in_only_what_the_array_really_has(rows, layout):
+    """A view overstates an array whose size has only a bound, or whose ragged sticks have host strides."""
+    source = f"""tt.func @k(%y: !tt.ptr<i32>, %n: i32) {{
+      %zero = arith.constant 0 : i32
+      %one = arith.constant 1 : i32
+      %six = arith.constant 6 : i32
+      %most = arith.constant 16 : i32
+      %steps = arith.constant 4000 : i32
+      %columns = arith.constant 129 : i32
+      %pitch = arith.constant 129 : i64
+      %unit = arith.constant 1 : i64
+      %bounded = arith.minsi %n, %most : i32
+      %i = tt.get_program_id x : i32
+      %ids = tt.splat %i : i32 -> !T
+      %sum = scf.for %step = %zero to %steps step %one iter_args(%old = %ids) -> !T : i32 {{
+        %square = arith.muli %old, %old : !T
+        %new = arith.addi %square, %ids : !T
+        scf.yield %new : !T
+      }}
+      %d = tt.make_tensor_descriptor %y, [{rows}, %columns], [%pitch, %unit] : <i32>, <1x129xi32>
+      tt.descriptor_store %d[%i, %zero], %sum : !tt.tensordesc<1x129xi32>, !T
+      tt.return
+    }}""".replace("!T", "tensor<1x129xi32>")
+    inputs = {"y": np.full((6, 129), 7, np.int32), "n": 6}
+    program = lowered(source, inputs, grid=(8,), layouts={"y": layout} if layout else {}, data_layout="host")
+    assert (program.outputs["y"][0] == 0).all()
+    if rows == "%six" and layout != ON_M:
+        assert len(program.report["programs"]) == 3
