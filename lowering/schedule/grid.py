@@ -89,15 +89,15 @@ def _written_box(stores: Sequence[Access]) -> tuple[int, ...] | None:
     return shape if buffer.backed is None or buffer.placement.offset.const + span <= buffer.backed else None
 
 
-def _copy_for(stores: Sequence[Access], shape: Sequence[int], names: Names) -> Buffer:
-    """The most compact buffer in which these stores share no stick."""
+def _copy_for(stores: Sequence[Access], shape: Sequence[int], names: Names) -> Buffer | None:
+    """The most compact buffer in which these stores share no stick, if there is one."""
     for sparse in (False, True):
         copy = names.buffer(stores[0].buffer.element, shape)
         copy.sparse, copy.shared = sparse, True
         place(copy, ZERO)
         if all(_staged(store._replace(buffer=copy)).leading for store in stores):
-            break
-    return copy
+            return copy
+    return None
 
 
 def _spread(function: Function, arrays: int, worth: float) -> tuple[Nest, Nest] | None:
@@ -119,7 +119,7 @@ def _spread(function: Function, arrays: int, worth: float) -> tuple[Nest, Nest] 
     ):
         return None
     spread = _copy_for([store for store, _ in stores], shape, function.names)
-    if spread.reserved > worth:
+    if spread is None or spread.reserved > worth:
         return None
 
     def to_spread(statement: Statement) -> list[Statement]:

@@ -132,7 +132,7 @@ class _Synchronizer:
                 self._block(statement.otherwise, other)
                 _join(state, other)
             elif isinstance(statement, For | While):
-                self._loop(statement, state)
+                result += self._loop(statement, state)
             touches = dict(self._touches(statement))
             for channel in self.channels if touches else ():
                 while _conflict(_union(*state[channel]), touches.get(channel[1], _NONE)):
@@ -143,8 +143,8 @@ class _Synchronizer:
             result.append(statement)
         block[:] = result
 
-    def _loop(self, loop: For | While, state: State) -> None:
-        # Any trip but the first may follow whatever the body does.
+    def _loop(self, loop: For | While, state: State) -> list[Signal]:
+        """Orders the loop's body. Gives the signals that go before it, as only its first trip needs them."""
         touched = dict.fromkeys(_MEMORY_UNITS, _NONE)
         safe = dict.fromkeys(self.channels, 0)
         for statement in walk([loop]):
@@ -152,6 +152,12 @@ class _Synchronizer:
                 touched[unit] = _union(touched[unit], each)
             for channel, mask in self.handed_back.get(statement, {}).items():
                 safe[channel] |= mask
+        before = []
+        for channel in self.channels:
+            sender, receiver = (touched[unit] for unit in channel)
+            while not _conflict(sender, receiver) and _conflict(_union(*state[channel]), receiver):
+                before.append(self._signal(channel, state))
+        # Any trip but the first may follow whatever the body does.
         for channel, (recent, older) in state.items():
             reads, writes = touched[channel[0]]
             # A nested loop's signals may shift anything into `older`, which is why it counts as recent.
@@ -165,6 +171,7 @@ class _Synchronizer:
             self._block(block, state)
         blocks_of(loop)[0][:0] = credits
         state.update(entry)
+        return before
 
 
 def _join(state: State, other: State) -> None:
