@@ -12,12 +12,12 @@ from ...dialects import StickwiseError, evaluate
 from ...normalize.ops import LAYOUT, block_of, is_used, string
 from ..combiners import combiner_of
 from ..elements import ITEMSIZE
-from ..index import ONE, Atom, Index, Substitution, clamp, constant, in_order, index_of, recombined
+from ..index import ONE, ZERO, Atom, Index, Substitution, clamp, constant, in_order, index_of, recombined
 from ..operations import cycles_of
 from ..program import Loop, Output, axis, repeat
 from ..values import Indices, Node, accumulator, lookup, postorder, replace_nodes, substitute
 from .arithmetic import Scalar, apply, as_node, bounds, constant_of, fits, running_sum, too_wide
-from .tensors import Builder, Hint, Tensor, hint_of
+from .tensors import Builder, Hint, Patch, Tensor, hint_of
 
 # A formula up to this weight is computed again wherever it is used.
 LIGHT = 2
@@ -37,13 +37,30 @@ class Generics:
         self._bare: dict[ir.Attribute, tuple[int, list[tuple[int, int, int]]]] = {}
 
     def read(self, op: ir.Operation, operands: Sequence[Tensor]) -> list[Tensor]:
-        where, count = str(op.location), len(operands) - len(op.results)
+        count = len(operands) - len(op.results)
         outs = list(operands[count:])
         loops = self._loops(op, operands)
         if any(loop.extent.high <= 0 for loop in loops):
             return outs
         maps = self._coordinates(op, loops)
         outs = _with_hints(outs, maps[count:], string(op, LAYOUT))
+        parts = [_part_written(out, spot) for out, spot in zip(outs, maps[count:], strict=True)]
+        results = self._results(
+            op,
+            loops,
+            [*operands[:count], *(part.source for part in parts)],
+            [*maps[:count], *(_within(part, spot) for part, spot in zip(parts, maps[count:], strict=True))],
+        )
+        return [
+            new if part.source is out else out.patched(part._replace(source=new), str(op.location))
+            for out, part, new in zip(outs, parts, results, strict=True)
+        ]
+
+    def _results(
+        self, op: ir.Operation, loops: Sequence[Loop], operands: Sequence[Tensor], maps: Sequence[Indices]
+    ) -> list[Tensor]:
+        where, count = str(op.location), len(operands) - len(op.results)
+        outs = operands[count:]
         written = [_written(coordinates, out) for coordinates, out in zip(maps[count:], outs, strict=True)]
         regular = written[0] is not None and all(each == written[0] for each in written)
         loops = [
@@ -289,6 +306,22 @@ def _with_hints(outs: Sequence[Tensor], maps: Sequence[Indices], layout: str | N
             replace(out, hint=Hint((own.index(loops[0]), own.index(loops[1])) if follows else None))
         )
     return hinted
+
+
+def _part_written(out: Tensor, coordinates: Indices) -> Patch:
+    """The slice of an output that its map can reach. A unit dim on sticks, for one, is only its first lane."""
+    fixed = [size > 1 and index.value is not None for index, size in zip(coordinates, out.sizes, strict=True)]
+    offsets = tuple(index if each else ZERO for index, each in zip(coordinates, fixed, strict=True))
+    strides = (1,) * len(fixed)
+    if any(fixed):
+        sizes = [1 if each else size for size, each in zip(out.sizes, fixed, strict=True)]
+        extents = tuple(ONE if each else extent for extent, each in zip(out.extents, fixed, strict=True))
+        out = out.sliced(offsets, sizes, extents, strides)
+    return Patch(out, offsets, strides)
+
+
+def _within(part: Patch, coordinates: Indices) -> Indices:
+    return tuple(index - offset for index, offset in zip(coordinates, part.offsets, strict=True))
 
 
 def _written(coordinates: Indices, out: Tensor) -> frozenset[Atom] | None:

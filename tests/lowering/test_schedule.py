@@ -186,3 +186,41 @@ def test_a_padded_copy_takes_in_only_what_the_array_really_has(rows, layout):
     assert (program.outputs["y"][0] == 0).all()
     if rows == "%six" and layout != ON_M:
         assert len(program.report["programs"]) == 3
+
+
+@pytest.mark.parametrize(("columns", "column"), [(1, 0), (40, 33)])
+def test_a_sum_into_one_column_runs_on_vectors_and_keeps_the_other_columns(columns, column):
+    source = f"""func.func @f(%x: tensor<256x500xf32>, %y: !Y) -> !Y {{
+      %sum = linalg.generic {{
+        indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i, {column})>],
+        iterator_types = ["parallel", "reduction"]
+      }} ins(%x : tensor<256x500xf32>) outs(%y : !Y) {{
+      ^bb0(%in: f32, %out: f32):
+        %next = arith.addf %in, %out : f32
+        linalg.yield %next : f32
+      }} -> !Y
+      return %sum : !Y
+    }}""".replace("!Y", f"tensor<256x{columns}xf32>")
+    report = lowered(source).report
+    assert report["cycles"] < 2 * report["roofline_cycles"]
+
+
+def test_a_unit_with_no_work_in_a_loop_sends_no_signal_in_it():
+    """It would run ahead of its partner without bound."""
+    source = """tt.func @k(%x: !tt.ptr<i32>) {
+      %zero = arith.constant 0 : i32
+      %one = arith.constant 1 : i32
+      %steps = arith.constant 70000 : i32
+      %size = arith.constant 32 : i32
+      %unit = arith.constant 1 : i64
+      %d = tt.make_tensor_descriptor %x, [%size], [%unit] : <i32>, <32xi32>
+      %term = tt.descriptor_load %d[%zero] : !tt.tensordesc<32xi32> -> !T
+      %zeros = arith.constant dense<0> : !T
+      %sum = scf.for %step = %zero to %steps step %one iter_args(%old = %zeros) -> !T : i32 {
+        %new = arith.addi %old, %term : !T
+        scf.yield %new : !T
+      }
+      tt.descriptor_store %d[%zero], %sum : !tt.tensordesc<32xi32>, !T
+      tt.return
+    }""".replace("!T", "tensor<32xi32>")
+    assert (lowered(source, {"x": np.ones(32, np.int32)}).outputs["x"] == 70000).all()
