@@ -9,7 +9,7 @@ from ..indexing import IndexMap, Kind, Layout, algebra
 from .builder import Builder, loop_of
 from .combiners import may_trap
 from .generic import GENERIC, Generic, loop_extents
-from .index import Extent, maximum, within
+from .index import Extent, maximum, minimum, within
 from .ops import is_tensor, nested, terminator
 from .restate import Fit, Plan, restate
 from .tensors import Laid, Tensors
@@ -174,15 +174,18 @@ class _Body:
 
     def _guard(self, op: ir.Operation) -> None:
         if may_trap(op):
-            guarded, safe = range(1, 2), 1
-        elif op.name == "tensor.extract":
-            guarded, safe = range(1, len(op.operands)), 0
-        else:
-            return
-        for number in guarded:
-            valid, operand = self._valid(self._plan.ragged), op.operands[number]
+            valid, divisor = self._valid(self._plan.ragged), op.operands[1]
             build = self._build.before(op)
-            op.operands[number] = build.select(valid, operand, build.constant(safe, operand.type))
+            op.operands[1] = build.select(valid, divisor, build.constant(1, divisor.type))
+        elif op.name == "tensor.extract":
+            # Unlike a select on the mask, a clamp leaves each position a function of its own loops.
+            build, source = self._build.before(op), self._tensors[op.operands[0]]
+            widths = source.layout.widths if source.layout else {}
+            for dim, extent in enumerate(source.extents):
+                width = widths.get(dim, 1)
+                last = (extent + (width - 1)) // width * width - 1
+                position = maximum(minimum(build.index(op.operands[dim + 1]), last), 0)
+                op.operands[dim + 1] = build.ssa(position)
 
     def _skip_spare_lanes(self) -> None:
         """For a body with assertions, calls or loops, which must not run on what a spare lane holds."""

@@ -224,3 +224,21 @@ def test_a_unit_with_no_work_in_a_loop_sends_no_signal_in_it():
       tt.return
     }""".replace("!T", "tensor<32xi32>")
     assert (lowered(source, {"x": np.ones(32, np.int32)}).outputs["x"] == 70000).all()
+
+
+def test_a_look_up_along_a_ragged_row_needs_only_that_row():
+    source = """func.func @flip(%x: !T) -> !T {
+      %last = arith.constant 499 : index
+      %y = linalg.generic {
+        indexing_maps = [affine_map<(i, j) -> (i, j)>], iterator_types = ["parallel", "parallel"]
+      } outs(%x : !T) {
+      ^bb0(%out: f32):
+        %i = linalg.index 0 : index
+        %j = linalg.index 1 : index
+        %mirrored = arith.subi %last, %j : index
+        %e = tensor.extract %x[%i, %mirrored] : !T
+        linalg.yield %e : f32
+      } -> !T
+      return %y : !T
+    }""".replace("!T", "tensor<256x500xf32>")
+    assert lowered(source).report["memory_bytes"] == 2 * 256 * 512 * 4

@@ -1,6 +1,7 @@
 module {
   func.func @lookup(%arg0: tensor<1x32xi32>, %arg1: tensor<2x32xi32>, %arg2: tensor<2x32xi32>) -> tensor<2x32xi32> attributes {stickwise.interface = {arguments = [{element = "i32", kind = "tensor", layout = "(d0) -> (d0 floordiv 32, d0 mod 32)", name = "table", position = 0 : i64, shape = [10]}, {element = "i32", kind = "tensor", layout = "(d0) -> (d0 floordiv 32, d0 mod 32)", name = "a", position = 1 : i64, shape = [33]}, {element = "i32", kind = "tensor", layout = "(d0) -> (d0 floordiv 32, d0 mod 32)", name = "b", position = 2 : i64, shape = [33]}], data_layout = "device", results = [{element = "i32", kind = "tensor", layout = "(d0) -> (d0 floordiv 32, d0 mod 32)", name = "result0", position = 0 : i64, shape = [33]}], version = 1 : i64}} {
     %c0 = arith.constant 0 : index
+    %c31 = arith.constant 31 : index
     %c1_i32 = arith.constant 1 : i32
     %c33 = arith.constant 33 : index
     %c32 = arith.constant 32 : index
@@ -15,10 +16,9 @@ module {
       %7 = arith.select %6, %in_0, %c1_i32 : i32
       %8 = arith.remsi %in, %7 : i32
       %9 = arith.index_cast %8 : i32 to index
-      %10 = arith.select %6, %9, %c0 : index
-      %11 = arith.divsi %10, %c32 : index
-      %12 = arith.remsi %10, %c32 : index
-      %extracted = tensor.extract %arg0[%11, %12] : tensor<1x32xi32>
+      %10 = arith.minsi %9, %c31 : index
+      %11 = arith.maxsi %10, %c0 : index
+      %extracted = tensor.extract %arg0[%c0, %11] : tensor<1x32xi32>
       linalg.yield %extracted : i32
     } -> tensor<2x32xi32>
     return %1 : tensor<2x32xi32>
