@@ -17,6 +17,7 @@ from .read.legality import check
 from .schedule.allocation import DoesNotFitError, allocate, allocate_far
 from .schedule.hoisting import hoist_values
 from .schedule.launches import Launcher
+from .schedule.reshapes import split_merged_dims
 from .schedule.reuse import reuse_loads
 from .schedule.signals import synchronize
 from .schedule.tile_plan import Limits
@@ -101,6 +102,8 @@ def _schedule(op: ir.Operation, interface: Interface, settings: Settings) -> _Sc
     device = settings.device
     for room in _rooms(device.scratchpad_bytes, settings.fuse):
         function = Reader(op, interface, device, room.resident, settings.fuse).read()
+        if function.grid is None and settings.fuse:
+            split_merged_dims(function.body, function.names)
         try:
             limits = Limits(device, device.cores, room.group)
             host = Launcher(function, limits, room.resident, settings.fuse).host_program()

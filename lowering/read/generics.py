@@ -309,7 +309,7 @@ def _with_hints(outs: Sequence[Tensor], maps: Sequence[Indices], layout: str | N
 
 
 def _part_written(out: Tensor, coordinates: Indices) -> Patch:
-    """The slice of an output that its map can reach. A unit dim on sticks, for one, is only its first lane."""
+    """The slice of an output that its map can reach. Of a unit dim on sticks, that is the first lane."""
     fixed = [size > 1 and index.value is not None for index, size in zip(coordinates, out.sizes, strict=True)]
     offsets = tuple(index if each else ZERO for index, each in zip(coordinates, fixed, strict=True))
     strides = (1,) * len(fixed)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, lru_cache, partial
 from math import inf, prod
 from typing import NamedTuple
 
@@ -84,20 +84,12 @@ class _Movement(NamedTuple):
 @lru_cache(maxsize=4096)
 def search(problem: Problem) -> Choice:
     """Improves on the smallest tile while it can. The cycles are infinite if even that does not fit."""
-    best = _rate(problem, tuple(min(knob.least, knob.size) for knob in problem.knobs), problem.cores)
-    rated = {best.tiles: best}
-
-    def best_of(candidates: Iterable[tuple[int, ...]]) -> Choice:
-        fresh = (tiles for tiles in candidates if tiles not in rated)
-        return min([best, *(rated.setdefault(tiles, _rate(problem, tiles, best.cores)) for tiles in fresh)])
-
-    while best.cycles < inf:
-        found = best_of(_larger(problem, best.tiles))
-        if found.cycles >= best.cycles:
-            found = best_of(each for less in _smaller(problem, best.tiles) for each in _larger(problem, less))
-        if found.cycles >= best.cycles:
-            break
-        best = found
+    rate = cache(partial(_rate, problem, cores=problem.cores))
+    least = rate(tuple(min(knob.least, knob.size) for knob in problem.knobs))
+    best = _climb(problem, least, rate, leaps=True)
+    if any(nest.contracts for nest in problem.nests):
+        # A whole reduction loop pays at first, but may leave no room for tiles that reuse their operands.
+        best = min(best, _climb(problem, _climb(problem, least, rate, leaps=False), rate, leaps=True))
     # Where memory is the limit, fewer cores load fewer copies of what all tiles share.
     while best.cores > 1 and problem.divided == NO_KNOB:
         fewer = _rate(problem, best.tiles, best.cores // 2)
@@ -107,19 +99,35 @@ def search(problem: Problem) -> Choice:
     return best
 
 
-def _larger(problem: Problem, tiles: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+def _climb(problem: Problem, best: Choice, rate: Callable[[tuple[int, ...]], Choice], leaps: bool) -> Choice:
+    while best.cycles < inf:
+        found = min([best, *map(rate, _larger(problem, best.tiles, leaps))])
+        if found.cycles >= best.cycles:
+            trades = (
+                each for less in _smaller(problem, best.tiles) for each in _larger(problem, less, leaps)
+            )
+            found = min([best, *map(rate, trades)])
+        if found.cycles >= best.cycles:
+            break
+        best = found
+    return best
+
+
+def _larger(problem: Problem, tiles: tuple[int, ...], leaps: bool) -> Iterator[tuple[int, ...]]:
+    """Each knob one step up. With `leaps`, a chunk may also become its whole loop at once."""
     for number, (knob, tile) in enumerate(zip(problem.knobs, tiles, strict=True)):
         if tile < knob.size and all(tiles[each] == problem.knobs[each].size for each in knob.after):
             if number != problem.divided or -(-knob.size // (2 * tile)) >= problem.cores:
                 yield *tiles[:number], min(2 * tile, knob.size), *tiles[number + 1 :]
-            if number >= problem.axes:
+            if leaps and number >= problem.axes:
                 yield *tiles[:number], knob.size, *tiles[number + 1 :]
 
 
 def _smaller(problem: Problem, tiles: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
-    """Each axis one step down, which makes room for a step up elsewhere."""
-    for number, knob in enumerate(problem.knobs[: problem.axes]):
-        if tiles[number] > knob.least:
+    """Each knob one step down, which makes room for a step up elsewhere."""
+    held = {each for knob, tile in zip(problem.knobs, tiles, strict=True) if tile > 1 for each in knob.after}
+    for number, knob in enumerate(problem.knobs):
+        if tiles[number] > knob.least and number not in held:
             steps = ((tiles[number] - 1) // knob.least).bit_length() - 1
             yield *tiles[:number], knob.least << steps, *tiles[number + 1 :]
 
@@ -154,15 +162,14 @@ def _movement(problem: Problem, tiles: Sequence[int], counts: Sequence[int], cor
     room = second_copies = traffic = staged = ends = 0
     total = prod(counts[: problem.axes])
     for use in problem.uses:
-        knobs = dict(use.knobs)
-        sizes = tuple(_span(index, knobs, tiles) for index in use.indices)
+        knobs = [knob for _, knob in use.knobs if knob != NO_KNOB]
+        sticks, overlapping = _sticks(use, tuple([tiles[knob] for knob in knobs]))
         if use.placement is None:
-            room += -(-prod(sizes) // use.lanes)
+            room += sticks
             continue
-        sticks, overlapping = _sticks(use.placement, sizes, use.lanes, use.aligned)
         if overlapping and use.written:
             return None
-        last = max((knob for knob in knobs.values() if knob != NO_KNOB and counts[knob] > 1), default=NO_KNOB)
+        last = max([knob for knob in knobs if counts[knob] > 1], default=NO_KNOB)
         chunks = prod(counts[knob] for knob in use.chunks) if last >= problem.axes else 1
         room += sticks if last == NO_KNOB else 2 * sticks
         second_copies += sticks if NO_KNOB < last < problem.axes else 0
@@ -172,10 +179,18 @@ def _movement(problem: Problem, tiles: Sequence[int], counts: Sequence[int], cor
 
 
 @lru_cache(maxsize=4096)
-def _sticks(placement: Placement, sizes: tuple[int, ...], lanes: int, aligned: bool) -> tuple[int, bool]:
-    residue = 0 if aligned else lanes - 1
-    rows = rows_of(placement, sizes, lanes, residue)
-    return prod(rows.sticks(sizes, lanes, residue)), rows.overlapping
+def _sticks(use: Use, tiles: tuple[int, ...]) -> tuple[int, bool]:
+    """How many a window takes with these tiles along its knobs, and whether its rows may share one."""
+    given = iter(tiles)
+    steps = {
+        var: var.high + 1 if knob == NO_KNOB else min(next(given), var.high + 1) for var, knob in use.knobs
+    }
+    sizes = tuple(_span(index, steps) for index in use.indices)
+    if use.placement is None:
+        return -(-prod(sizes) // use.lanes), False
+    residue = 0 if use.aligned else use.lanes - 1
+    rows = rows_of(use.placement, sizes, use.lanes, residue)
+    return prod(rows.sticks(sizes, use.lanes, residue)), rows.overlapping
 
 
 def _compute(nest: Work, tiles: Sequence[int], chunked: bool, corelets: int) -> float:
@@ -196,14 +211,10 @@ def _compute(nest: Work, tiles: Sequence[int], chunked: bool, corelets: int) -> 
     return best
 
 
-def _span(index: Index, knobs: dict[Atom, int], tiles: Sequence[int]) -> int:
-    def size_of(var: Atom) -> int:
-        knob = knobs.get(var)
-        return 1 if knob is None else var.high + 1 if knob == NO_KNOB else min(tiles[knob], var.high + 1)
-
+def _span(index: Index, steps: dict[Atom, int]) -> int:
     if not index.depth:
-        return 1 + sum(abs(factor) * (size_of(var) - 1) for var, factor in index.terms)
-    return _nonlinear_span(index, tuple((var, size_of(var)) for var in knobs if var in index.variables))
+        return 1 + sum(abs(factor) * (steps.get(var, 1) - 1) for var, factor in index.terms)
+    return _nonlinear_span(index, tuple(item for item in steps.items() if item[0] in index.variables))
 
 
 @lru_cache(maxsize=4096)

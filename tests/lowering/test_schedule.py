@@ -242,3 +242,31 @@ def test_a_look_up_along_a_ragged_row_needs_only_that_row():
       return %y : !T
     }""".replace("!T", "tensor<256x500xf32>")
     assert lowered(source).report["memory_bytes"] == 2 * 256 * 512 * 4
+
+
+def merged_batch(outer, inner):
+    """A matmul over merged batch dims, between two ops on the separate ones, as PyTorch exports it."""
+    rows = outer * inner
+    body = f"""%exp = math.exp %x : !R
+    %flat = tensor.collapse_shape %exp [[0, 1], [2]] : !R into tensor<{rows}x64xf32>
+    %z = arith.constant dense<0.0> : tensor<{rows}x64xf32>
+    %p = linalg.matmul ins(%flat, %w : tensor<{rows}x64xf32>, tensor<64x64xf32>)
+        outs(%z : tensor<{rows}x64xf32>) -> tensor<{rows}x64xf32>
+    %back = tensor.expand_shape %p [[0, 1], [2]] output_shape [{outer}, {inner}, 64] : tensor<{rows}x64xf32> into !R
+    %r = arith.addf %back, %exp : !R"""
+    return function({"x": f"{outer}x{inner}x64xf32", "w": "64x64xf32"}, f"{outer}x{inner}x64xf32", body)
+
+
+def test_fusion_crosses_a_reshape_that_merges_batch_dims():
+    program = lowered(merged_batch(16, 96))
+    assert len(program.report["programs"]) == 1 and len(cores(program)) >= 16
+
+
+@pytest.mark.parametrize("layout", ["B, T @ core, C @ stick", "B, T @ stick, C", "B @ stick, T, C"])
+def test_a_merged_dim_is_right_under_any_layout(layout):
+    assert lowered(merged_batch(3, 40), layouts={"x": layout, "result0": layout}).report["cycles"]
+
+
+def test_a_long_contraction_is_chunked_to_make_room_for_larger_tiles():
+    report = lowered(matmul(1024, 1024, 256, "f32", "f32")).report
+    assert report["cycles"] <= 1.6 * report["roofline_cycles"]
