@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from stickwise.dialects import parse, to_text
 from stickwise.lowering import lower
+from stickwise.simulator import run
 
 from .kit import ON_M, ON_N, function, lanewise, lowered, matmul, refusal, row_reduction, softmax
 
@@ -267,6 +268,11 @@ def test_a_merged_dim_is_right_under_any_layout(layout):
     assert lowered(merged_batch(3, 40), layouts={"x": layout, "result0": layout}).report["cycles"]
 
 
-def test_a_long_contraction_is_chunked_to_make_room_for_larger_tiles():
-    report = lowered(matmul(1024, 1024, 256, "f32", "f32")).report
+def test_two_matmuls_stay_apart_if_fusing_them_would_give_every_core_all_the_weights():
+    body = """%zeros = arith.constant dense<0.0> : !H
+    %z = arith.constant dense<0.0> : !R
+    %h = linalg.matmul ins(%x, %up : !R, tensor<256x1024xf32>) outs(%zeros : !H) -> !H
+    %r = linalg.matmul ins(%h, %down : !H, !R) outs(%z : !R) -> !R""".replace("!H", "tensor<1024x1024xf32>")
+    arguments = {"x": "1024x256xf32", "up": "256x1024xf32", "down": "1024x256xf32"}
+    report = run(lower(parse(function(arguments, "1024x256xf32", body)))).report
     assert report["cycles"] <= 1.6 * report["roofline_cycles"]
