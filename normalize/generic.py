@@ -66,7 +66,8 @@ class Generic:
         return (
             not is_used(self.body.arguments[operand])
             and not any(self.reductions)
-            and covers(self.maps[operand], shape_of(self.operands[operand]))
+            # The operand may already be physical; the result changes only together with the maps.
+            and covers(self.maps[operand], shape_of(self.op.results[operand - self.count]))
         )
 
     def passes_through(self) -> ir.Value | None:

@@ -108,3 +108,22 @@ def test_a_load_that_starts_a_whole_stick_before_a_short_row():
     assert_gives(
         text, {"x": ramp(2), "y": ramp(64)}, {"y": np.pad(ramp(2), (32, 30))}, layouts={"x": "N @ stick"}
     )
+
+
+def test_an_output_that_folding_leaves_unread():
+    text = """
+    #same = affine_map<(i) -> (i)>
+    func.func @f(%x: !T, %y: !T, %n: i32) -> (!T, !T) {
+      %e = tensor.empty() : !T
+      %filled = linalg.fill ins(%n : i32) outs(%e : !T) -> !T
+      %a, %b = linalg.generic {indexing_maps = [#same, #same, #same], iterator_types = ["parallel"]}
+          ins(%filled : !T) outs(%x, %y : !T, !T) {
+      ^bb0(%ones: i32, %p: i32, %q: i32):
+        %all = arith.ori %p, %ones : i32
+        %negated = arith.muli %q, %all : i32
+        linalg.yield %all, %negated : i32, i32
+      } -> (!T, !T)
+      return %a, %b : !T, !T
+    }""".replace("!T", "tensor<33xi32>")
+    x = ramp(33, dtype=np.int32)
+    assert_gives(text, {"x": x, "y": x}, {"result0": np.full(33, -1), "result1": -x}, bind={"n": -1})

@@ -272,7 +272,9 @@ def test_two_matmuls_stay_apart_if_fusing_them_would_give_every_core_all_the_wei
     body = """%zeros = arith.constant dense<0.0> : !H
     %z = arith.constant dense<0.0> : !R
     %h = linalg.matmul ins(%x, %up : !R, tensor<256x1024xf32>) outs(%zeros : !H) -> !H
-    %r = linalg.matmul ins(%h, %down : !H, !R) outs(%z : !R) -> !R""".replace("!H", "tensor<1024x1024xf32>")
-    arguments = {"x": "1024x256xf32", "up": "256x1024xf32", "down": "1024x256xf32"}
+    %turned = linalg.transpose ins(%down : tensor<256x1024xf32>) outs(%e : !R) permutation = [1, 0]
+    %p = linalg.matmul ins(%h, %turned : !H, !R) outs(%z : !R) -> !R
+    %r = arith.addf %p, %x : !R""".replace("!H", "tensor<1024x1024xf32>")
+    arguments = {"x": "1024x256xf32", "up": "256x1024xf32", "down": "256x1024xf32"}
     report = run(lower(parse(function(arguments, "1024x256xf32", body)))).report
     assert report["cycles"] <= 1.6 * report["roofline_cycles"]
