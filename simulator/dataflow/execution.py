@@ -116,5 +116,7 @@ def execute(
         ) from None
     memory.write_back()
     interface = read_interface(kernel)
-    costs = report(run.hardware, run.ledger, interface.work if interface else None)
+    # The record counts only what was certain at compile time, which is little if sizes came later.
+    is_static = interface and all(None not in (port.shape or ()) for port in interface.arguments)
+    costs = report(run.hardware, run.ledger, interface.work if interface and is_static else None)
     return Execution(costs, timeline(run.hardware, run.ledger.calls) if trace else None)

@@ -185,6 +185,7 @@ def test_a_padded_copy_takes_in_only_what_the_array_really_has(rows, layout):
     inputs = {"y": np.full((6, 129), 7, np.int32), "n": 6}
     program = lowered(source, inputs, grid=(8,), layouts={"y": layout} if layout else {}, data_layout="host")
     assert (program.outputs["y"][0] == 0).all()
+    assert program.report["roofline"]["from"] == ("logical" if rows == "%six" else "executed") + " program"
     if rows == "%six" and layout != ON_M:
         assert len(program.report["programs"]) == 3
 
