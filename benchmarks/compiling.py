@@ -43,7 +43,7 @@ def _growth(setup: Setup) -> Iterator[list[str]]:
     blocks = models.decoder_block(256, 512, 4, 1408), models.decoder_block(8192, 8192, 64, 22016)
     for verb, change, texts, most in (
         ("normalize", "600 to 6,000 ops", (models.chain(600), models.chain(6000)), 12),
-        ("lower", "40 to 400 ops", (models.chain(40), models.chain(400)), 12),
+        ("lower", "200 to 2,000 ops", (models.chain(200), models.chain(2000)), 12),
         ("normalize", "decoder block, [256, 512] to [8192, 8192]", blocks, None),
         ("lower", "decoder block, [256, 512] to [8192, 8192]", blocks, None),
     ):
