@@ -97,6 +97,7 @@ def sweep(seeds, folder, budget, examples):
                 shrink(worker, record, fault, budget).save(folder / str(seed))
                 print(f"{folder / str(seed)}: {fault}", flush=True)
             faults[fault] += 1
+    worker.pool.shutdown()
     print(f"{len(seeds)} programs; passed: {dict(passed)}")
     for fault, count in faults.most_common():
         print(f"{count:6} {fault}")
