@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mlir import ir
 
 from ..dialects import StickwiseError
-from ..indexing import IndexMap, Kind, Layout, algebra
+from ..indexing import Axis, IndexMap, Kind, Layout, algebra
 from .builder import Builder, loop_of
 from .combiners import may_trap
 from .generic import GENERIC, Generic, loop_extents
@@ -183,7 +183,7 @@ class _Body:
             widths = source.layout.widths if source.layout else {}
             for dim, extent in enumerate(source.extents):
                 width = widths.get(dim, 1)
-                last = (extent + (width - 1)) // width * width - 1
+                last = Axis(dim, Kind.STICK, width).extent(extent) * width - 1
                 position = maximum(minimum(build.index(op.operands[dim + 1]), last), 0)
                 op.operands[dim + 1] = build.ssa(position)
 

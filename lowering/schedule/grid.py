@@ -89,8 +89,10 @@ def _written_box(stores: Sequence[Access]) -> tuple[int, ...] | None:
     return shape if buffer.backed is None or buffer.placement.offset.const + span <= buffer.backed else None
 
 
-def _copy_for(stores: Sequence[Access], shape: Sequence[int], names: Names) -> Buffer | None:
+def _copy_for(stores: Sequence[Access], names: Names) -> Buffer | None:
     """The most compact buffer in which these stores share no stick, if there is one."""
+    if (shape := _written_box(stores)) is None:
+        return None
     for sparse in (False, True):
         copy = names.buffer(stores[0].buffer.element, shape)
         copy.sparse, copy.shared = sparse, True
@@ -101,30 +103,28 @@ def _copy_for(stores: Sequence[Access], shape: Sequence[int], names: Names) -> B
 
 
 def _spread(function: Function, arrays: int, worth: float) -> tuple[Nest, Nest] | None:
-    stores = [(store, guards) for store, guards in _stores(function.body) if _arrays(store) & arrays]
-    dense = stores[0][0].buffer
+    guarded = [(store, guards) for store, guards in _stores(function.body) if _arrays(store) & arrays]
+    stores = [store for store, _ in guarded]
+    dense = stores[0].buffer
     assert dense.placement
     place_of = dense.shape, dense.address, dense.placement, dense.element
     if (
         any(
             (s.buffer.shape, s.buffer.address, s.buffer.placement, s.buffer.element) != place_of
-            for s, _ in stores
+            for s in stores
         )
         or any(_arrays(load) & arrays for load in function.loads)
         or any(each.terms for each in (dense.placement.offset, *dense.placement.strides))
-        or (shape := _written_box([store for store, _ in stores])) is None
-        or not all(
-            _varies(store, guards, var, set()) for store, guards in stores for var in function.ids if var.high
-        )
+        or not all(_varies(*each, var, set()) for each in guarded for var in function.ids if var.high)
     ):
         return None
-    spread = _copy_for([store for store, _ in stores], shape, function.names)
+    spread = _copy_for(stores, function.names)
     if spread is None or spread.reserved > worth:
         return None
 
     def to_spread(statement: Statement) -> list[Statement]:
         if isinstance(statement, Nest) and any(
-            statement.outputs[0].buffer is store.buffer for store, _ in stores
+            statement.outputs[0].buffer is store.buffer for store in stores
         ):
             outputs = (statement.outputs[0]._replace(buffer=spread),)
             return [replace(statement, outputs=outputs, in_place=not spread.sparse)]

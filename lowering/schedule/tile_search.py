@@ -124,10 +124,9 @@ def _larger(problem: Problem, tiles: tuple[int, ...], leaps: bool) -> Iterator[t
 
 
 def _smaller(problem: Problem, tiles: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
-    """Each knob one step down, which makes room for a step up elsewhere."""
-    held = {each for knob, tile in zip(problem.knobs, tiles, strict=True) if tile > 1 for each in knob.after}
-    for number, knob in enumerate(problem.knobs):
-        if tiles[number] > knob.least and number not in held:
+    """Each axis one step down, which makes room for a step up elsewhere."""
+    for number, knob in enumerate(problem.knobs[: problem.axes]):
+        if tiles[number] > knob.least:
             steps = ((tiles[number] - 1) // knob.least).bit_length() - 1
             yield *tiles[:number], knob.least << steps, *tiles[number + 1 :]
 

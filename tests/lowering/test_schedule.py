@@ -127,66 +127,56 @@ def test_only_dataflow_and_address_arithmetic_are_left():
     assert not re.search(r"\b(linalg|tensor|math|ktdp)\.|arith\.\w+.*vector<", program.text)
 
 
-@pytest.mark.parametrize(("steps", "used"), [(1, 1), (400, 24)])
-def test_programs_whose_rows_share_sticks_get_a_padded_copy_if_their_work_pays_for_it(steps, used):
-    source = f"""tt.func @k(%y: !tt.ptr<i32>) {{
+def slow_blocks(steps, shape, pitch, block, bounded=False):
+    """Each program squares a block `steps` times and stores it. If `bounded`, %n rows of those exist."""
+    return f"""tt.func @k(%y: !tt.ptr<i32>{", %n: i32" * bounded}) {{
       %zero = arith.constant 0 : i32
       %one = arith.constant 1 : i32
       %steps = arith.constant {steps} : i32
-      %side = arith.constant 32 : i32
-      %rows = arith.constant 250 : i32
-      %columns = arith.constant 90 : i32
-      %pitch = arith.constant 93 : i64
+      %height = arith.constant {block[0]} : i32
+      %width = arith.constant {block[1]} : i32
+      %most = arith.constant {shape[0]} : i32
+      %rows = arith.minsi {"%n" if bounded else "%most"}, %most : i32
+      %columns = arith.constant {shape[1]} : i32
+      %pitch = arith.constant {pitch} : i64
       %unit = arith.constant 1 : i64
       %i = tt.get_program_id x : i32
       %j = tt.get_program_id y : i32
-      %row = arith.muli %i, %side : i32
-      %column = arith.muli %j, %side : i32
-      %ids = tt.splat %j : i32 -> !T
-      %sum = scf.for %step = %zero to %steps step %one iter_args(%old = %ids) -> !T : i32 {{
-        %square = arith.muli %old, %old : !T
-        %new = arith.addi %square, %ids : !T
-        scf.yield %new : !T
+      %row = arith.muli %i, %height : i32
+      %column = arith.muli %j, %width : i32
+      %id = arith.addi %i, %j : i32
+      %ids = tt.splat %id : i32 -> tensor<!B>
+      %sum = scf.for %step = %zero to %steps step %one iter_args(%old = %ids) -> tensor<!B> : i32 {{
+        %square = arith.muli %old, %old : tensor<!B>
+        %new = arith.addi %square, %ids : tensor<!B>
+        scf.yield %new : tensor<!B>
       }}
-      %d = tt.make_tensor_descriptor %y, [%rows, %columns], [%pitch, %unit] : <i32>, <32x32xi32>
-      tt.descriptor_store %d[%row, %column], %sum : !tt.tensordesc<32x32xi32>, !T
+      %d = tt.make_tensor_descriptor %y, [%rows, %columns], [%pitch, %unit] : <i32>, <!B>
+      tt.descriptor_store %d[%row, %column], %sum : !tt.tensordesc<!B>, tensor<!B>
       tt.return
-    }}""".replace("!T", "tensor<32x32xi32>")
+    }}""".replace("!B", f"{block[0]}x{block[1]}xi32")
+
+
+@pytest.mark.parametrize(("steps", "used"), [(1, 1), (400, 24)])
+def test_programs_whose_rows_share_sticks_get_a_padded_copy_if_their_work_pays_for_it(steps, used):
+    source = slow_blocks(steps, (250, 90), 93, (32, 32))
     program = lowered(source, {"y": np.full((250, 93), 7, np.int32)}, grid=(8, 3))
     assert (program.outputs["y"][:, 90:] == 7).all()
     assert (len(cores(program)) >= used) and len(program.report["programs"]) == (1 if used == 1 else 3)
 
 
-@pytest.mark.parametrize("rows", ["%six", "%bounded"])
+@pytest.mark.parametrize("bounded", [False, True])
 @pytest.mark.parametrize("layout", [None, ON_N, ON_M])
-def test_a_padded_copy_takes_in_only_what_the_array_really_has(rows, layout):
+def test_a_padded_copy_takes_in_only_what_the_array_really_has(bounded, layout):
     """A view overstates an array whose size has only a bound, or whose ragged sticks have host strides."""
-    source = f"""tt.func @k(%y: !tt.ptr<i32>, %n: i32) {{
-      %zero = arith.constant 0 : i32
-      %one = arith.constant 1 : i32
-      %six = arith.constant 6 : i32
-      %most = arith.constant 16 : i32
-      %steps = arith.constant 4000 : i32
-      %columns = arith.constant 129 : i32
-      %pitch = arith.constant 129 : i64
-      %unit = arith.constant 1 : i64
-      %bounded = arith.minsi %n, %most : i32
-      %i = tt.get_program_id x : i32
-      %ids = tt.splat %i : i32 -> !T
-      %sum = scf.for %step = %zero to %steps step %one iter_args(%old = %ids) -> !T : i32 {{
-        %square = arith.muli %old, %old : !T
-        %new = arith.addi %square, %ids : !T
-        scf.yield %new : !T
-      }}
-      %d = tt.make_tensor_descriptor %y, [{rows}, %columns], [%pitch, %unit] : <i32>, <1x129xi32>
-      tt.descriptor_store %d[%i, %zero], %sum : !tt.tensordesc<1x129xi32>, !T
-      tt.return
-    }}""".replace("!T", "tensor<1x129xi32>")
-    inputs = {"y": np.full((6, 129), 7, np.int32), "n": 6}
-    program = lowered(source, inputs, grid=(8,), layouts={"y": layout} if layout else {}, data_layout="host")
+    source = slow_blocks(4000, (16 if bounded else 6, 129), 129, (1, 129), bounded)
+    inputs = {"y": np.full((6, 129), 7, np.int32)} | ({"n": 6} if bounded else {})
+    program = lowered(
+        source, inputs, grid=(8, 1), layouts={"y": layout} if layout else {}, data_layout="host"
+    )
     assert (program.outputs["y"][0] == 0).all()
-    assert program.report["roofline"]["from"] == ("logical" if rows == "%six" else "executed") + " program"
-    if rows == "%six" and layout != ON_M:
+    assert program.report["roofline"]["from"] == ("executed" if bounded else "logical") + " program"
+    if not bounded and layout != ON_M:
         assert len(program.report["programs"]) == 3
 
 
