@@ -12,7 +12,7 @@ from mlir import ir
 
 from ..arrays import Box, along, box_shape, element_index, spread, stretch
 from ..batch import Value, take
-from ..elements import Array
+from ..elements import Array, Fault
 from ..machine import Machine
 from ..program import FAULTS, Block, Decoder, Frame, Step, refusal
 
@@ -70,6 +70,7 @@ class Body:
             for step in reversed(self.block.steps):
                 # A step without results is an assertion.
                 if not step.results or not needed.isdisjoint(step.results):
+                    _refuse_tensors(step)
                     needed.update(step.reads)
                     steps.append(step)
             self._slices[slots] = steps[::-1], needed
@@ -86,6 +87,13 @@ class Body:
 
     def needs(self, slot: int, others: Collection[int]) -> bool:
         return not self.slice_for((slot,))[1].isdisjoint(others)
+
+
+def _refuse_tensors(step: Step) -> None:
+    """A box holds one scalar for each point, so a body's only tensors are outer values and constants."""
+    types = (result.type for result in step.op.results)
+    if step.name != "arith.constant" and any(isinstance(t, ir.RankedTensorType) and t.rank for t in types):
+        raise refusal(step.op, Fault("a tensor cannot be computed inside a scalar body; compute it outside"))
 
 
 class Points:

@@ -106,6 +106,14 @@ def test_a_table_that_is_a_constant_of_the_body():
     assert row_reduction(body, np.array([[2, 5, 7]], np.int32), "i32", 0).tolist() == [257]
 
 
+def test_a_tensor_that_the_body_computes_is_refused():
+    body = """%weights = arith.constant dense<[100, 10, 1]> : tensor<3xi32>
+      %doubled = arith.addi %weights, %weights : tensor<3xi32>
+      %r = tensor.extract %doubled[%k] : tensor<3xi32>"""
+    with pytest.raises(StickwiseError, match=r":\d+:\d+: error: 'arith.addi': a tensor cannot be computed"):
+        row_reduction(body, np.array([[2, 5, 7]], np.int32), "i32", 0)
+
+
 def mapped(source_map, result_map, x, size):
     return call(f"""func.func @f(%x: tensor<?xi32>, %loops: tensor<6x4xi32>) -> tensor<{size}xi32> {{
       %zeros = arith.constant dense<0> : tensor<{size}xi32>
